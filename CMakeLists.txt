@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(shakedown VERSION 0.1.0 LANGUAGES C)
+
+option(SHAKEDOWN_TESTS "Build the tests; needs cmocka" OFF)
+option(SHAKEDOWN_WERROR "Make compiler warnings errors" OFF)
+option(SHAKEDOWN_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE SHAKEDOWN_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes
+  -Wvla -Wno-missing-field-initializers -fstack-protector-strong)
+if(SHAKEDOWN_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SHAKEDOWN_SANITIZE)
+  add_compile_definitions(SHAKEDOWN_SANITIZE)
+  add_compile_options(-O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# The small libraries link statically, so that one file is all that a node needs.
+set(static_libraries "")
+foreach(name yaml jansson z nettle)
+  find_library(LIBRARY_${name} lib${name}.a)
+  if(NOT LIBRARY_${name})
+    message(FATAL_ERROR "lib${name}.a is missing: scripts/install-deps installs it")
+  endif()
+  list(APPEND static_libraries ${LIBRARY_${name}})
+endforeach()
+
+file(GLOB profiles CONFIGURE_DEPENDS profiles/*.yaml)
+add_custom_command(OUTPUT profiles.c
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}/profiles -DOUTPUT=profiles.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_profiles.cmake
+  DEPENDS ${profiles} cmake/embed_profiles.cmake)
+
+# Rewritten only when the revision changes, so that nothing else is rebuilt.
+add_custom_target(revision
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=revision.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/revision.cmake
+  BYPRODUCTS revision.c)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+list(REMOVE_ITEM sources ${cli_sources})
+
+add_library(core STATIC ${sources} ${PROJECT_BINARY_DIR}/profiles.c ${PROJECT_BINARY_DIR}/revision.c)
+add_dependencies(core revision)
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC ${static_libraries} m ${CMAKE_DL_LIBS})
+
+add_executable(shakedown ${cli_sources})
+target_link_libraries(shakedown PRIVATE core)
+add_custom_command(TARGET shakedown POST_BUILD
+  COMMAND ${CMAKE_COMMAND} -E create_symlink shakedown cluster-validate)
+
+if(SHAKEDOWN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A growing run of bytes on the heap, always followed by a NUL. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Ready to use when zeroed. */
+struct buffer {
+    char *data;
+    size_t length, capacity;
+};
+
+/* Make room for `extra` bytes and return where they go. Follow with buffer_cut(). */
+char *buffer_reserve(struct buffer *buffer, size_t extra);
+/* Set the length, within what has been written or reserved. */
+void buffer_cut(struct buffer *buffer, size_t length);
+void buffer_add(struct buffer *buffer, const void *data, size_t length);
+void buffer_puts(struct buffer *buffer, const char *text);
+void buffer_putc(struct buffer *buffer, char c);
+void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Add `separator` unless the buffer is empty. */
+void buffer_separate(struct buffer *buffer, const char *separator);
+/* The contents; "" when nothing was added. */
+char *buffer_text(struct buffer *buffer) __attribute__((returns_nonnull));
+/* How many newlines it holds. */
+unsigned buffer_lines(const struct buffer *buffer);
+/* Move the text into an arena and release the buffer. */
+char *buffer_finish(struct buffer *buffer, struct arena *arena);
+void buffer_release(struct buffer *buffer);

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Commands, their options and their exit status. */
+#pragma once
+
+#include "judge/judgement.h"
+
+enum exit_status {
+    EXIT_OK = 0,
+    EXIT_FAULT = 1,
+    EXIT_USAGE = 2,
+    EXIT_CONDITIONAL = 3,
+    EXIT_HOLD = 4
+};
+
+/* One row serves both parsing and help. */
+struct option {
+    const char *name;
+    const char *value; /* what its value is called; NULL for a switch */
+    const char *help;
+    bool repeats;
+};
+
+#define OPTION_JSON                                                                    \
+    {                                                                                  \
+        "json", NULL, "Print the result as JSON", false                                \
+    }
+#define OPTION_ALL                                                                     \
+    {                                                                                  \
+        "all", NULL, "Cut no list short", false                                        \
+    }
+#define OPTIONS_LABELLING                                                              \
+    {"set", "LABEL=VALUE", "Label every file; a log's own labels always win", true},   \
+        {"label-from", "PATTERN", "Take labels from paths, as in '{node}/*'", false},  \
+    {                                                                                  \
+        "labels", "FILE", "Take labels from a CSV table with a column `file`", false   \
+    }
+
+struct args {
+    struct arena arena;
+    const struct command *command;
+    string_list line; /* the whole command line */
+    string_list operands;
+    pair_list options; /* name -> value; "" for a switch */
+    bool wants_help;
+};
+
+struct command {
+    const char *name, *operands, *summary, *details;
+    const struct option *options; /* ends with a NULL name */
+    const char *examples;
+    void (*more_help)(void); /* may be NULL */
+    int (*run)(struct args *args);
+};
+
+extern const struct command command_init, command_explain, command_parse, command_probe,
+    command_judge, command_run, command_import, command_attest, command_note,
+    command_calc;
+
+/* Parse the words after a command's name. */
+int args_parse(struct args *args, const struct command *command, char *const *words,
+               size_t count, struct error *err);
+/* The value of an option, or NULL. */
+const char *args_value(const struct args *args, const char *name);
+bool args_has(const struct args *args, const char *name);
+string_list args_values(struct args *args, const char *name);
+struct labelling args_labelling(struct args *args);
+/* --nodes, under the contract's names. Refuses a host that is not in the cluster. */
+int args_nodes(struct args *args, const struct cluster *cluster, string_list *nodes,
+               struct error *err);
+/* Fails unless the operands number from `least` to `most`. */
+int args_expect(const struct args *args, size_t least, size_t most, struct error *err);
+void cli_help(const struct command *command);
+
+/* To standard error. */
+void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Say the error, and return EXIT_USAGE. */
+int cli_fail(const struct error *err);
+void cli_warn(const struct contract *contract);
+/* Print a verdict as the options ask, and return its exit status. */
+int cli_verdict(const struct args *args, const struct verdict *verdict);
+/* Confirm the journal's last entry; `details` is consumed. */
+void cli_recorded(const struct args *args, const struct campaign *campaign,
+                  const char *what, json_t *details);
+void cli_list_stages(void);
+
+/* The program under the name cluster-validate. */
+int cluster_validate(struct args *args);

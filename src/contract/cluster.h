@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The cluster that was agreed. What should be there comes from here alone. */
+#pragma once
+
+#include "base/map.h"
+#include "contract/doc.h"
+
+/* Results of different classes are never compared. */
+extern const char *const cluster_class_names[];
+
+struct host {
+    const char *name;
+    size_t index;
+    const char *rack, *leaf, *domain;
+    string_list aliases;
+};
+
+/* What the contract does not state is NULL or 0. */
+struct cluster {
+    const char *profile, *class;
+    string_list nodes;
+    struct host *hosts; /* one for each node */
+    struct map by_name; /* lower-case names and aliases */
+
+    int gpus_per_node;
+    const char *gpu_model, *gpu_generation, *form_factor, *interconnect;
+    double gpu_memory_bytes;
+    int nodes_per_domain; /* of the scale-up (NVLink) domain; other paths use the fabric
+                           */
+
+    string_list rails; /* their names; one NIC port a node on each */
+    const char *nic_model;
+    double rate_gbit_s;
+    const char *fabric_type, *layout, *oversubscription, *addressing, *isolation;
+};
+
+/* Read a `cluster` map over what is there already, so that a contract overrides
+ * its profile. `node` may be NULL. */
+int cluster_read(struct arena *arena, struct cluster *cluster, const struct doc *node,
+                 struct error *err);
+
+/* By name or alias in any case, with or without a domain; NULL for a stranger. */
+const struct host *cluster_find(const struct cluster *cluster, const char *name);
+int64_t cluster_gpus(const struct cluster *cluster);
+bool cluster_needs_rdma(const struct cluster *cluster);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the parts of the contract loader share. Not for use outside this folder. */
+#pragma once
+
+#include "contract/contract.h"
+
+/* Read a `where` map; `node` may be NULL. */
+int where_read(struct contract *contract, const struct doc *node, term_list *terms,
+               struct error *err);
+/* Read one entry of `gates`. A profile's may ask for more than the contract knows. */
+int gate_read(struct contract *contract, const struct doc *node, const char *profile,
+              struct gate *gate, struct error *err);
+/* Check a name that is to be a gate's id. */
+int gate_check_id(const struct doc *node, const char *id, struct error *err);
+
+/* Read the sections that describe the agreement, and add the gates that follow from
+ * them: workload, software, baseline, attestations, prerequisites, support. */
+int sections_read(struct contract *contract, const struct doc *root, struct error *err);
+int sections_add_gates(struct contract *contract, const struct doc *root,
+                       struct error *err);
+
+/* Add the gates that check the cluster's description, and the built-in ones. */
+void derive_cluster_gates(struct contract *contract);
+void derive_builtin_gates(struct contract *contract);
+/* Add a gate, or replace the one with its id. */
+void contract_put_gate(struct contract *contract, const struct gate *gate);
+void gate_allow(struct arena *arena, struct gate *gate, const char *text);

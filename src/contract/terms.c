@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A contract in words, and the difference between two. */
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "contract/contract.h"
+
+struct writer {
+    struct arena *arena;
+    pair_list terms;
+};
+
+static void add(struct writer *w, const char *key, const char *value)
+{
+    if (value && *value)
+        VEC_PUSH(w->arena, &w->terms, (struct pair){key, value});
+}
+
+static void add_count(struct writer *w, const char *key, long long count)
+{
+    add(w, key, count ? arena_printf(w->arena, "%lld", count) : NULL);
+}
+
+static const char *join_pairs(struct arena *arena, const pair_list *pairs)
+{
+    struct buffer out = {0};
+    VEC_EACH(pair, pairs) {
+        buffer_separate(&out, ", ");
+        buffer_printf(&out, "%s=%s", pair->key, pair->value);
+    }
+    return buffer_finish(&out, arena);
+}
+
+static void add_stages(struct writer *w, const char *key, stage_set stages)
+{
+    string_list names = stages_list(w->arena, stages);
+    add(w, key, text_join(w->arena, &names, ", "));
+}
+
+/* One term for each rack, leaf and failure domain, and one for the aliases. */
+static void add_places(struct writer *w, const struct cluster *cluster)
+{
+    static const char *const kinds[] = {"rack", "leaf", "domain"};
+    struct map members = {0};
+    string_list keys = {0};
+    pair_list aliases = {0};
+    for (size_t i = 0; i < cluster->nodes.count; i++) {
+        const struct host *host = &cluster->hosts[i];
+        const char *places[] = {host->rack, host->leaf, host->domain};
+        VEC_EACH(alias, &host->aliases)
+            VEC_PUSH(w->arena, &aliases, (struct pair){*alias, host->name});
+        for (size_t k = 0; k < COUNT_OF(places); k++) {
+            if (!places[k])
+                continue;
+            const char *key = arena_printf(w->arena, "%s %s", kinds[k], places[k]);
+            string_list *nodes = map_get(&members, key);
+            if (!nodes) {
+                map_put(w->arena, &members, key,
+                        nodes = ARENA_NEW(w->arena, string_list));
+                VEC_PUSH(w->arena, &keys, key);
+            }
+            VEC_PUSH(w->arena, nodes, host->name);
+        }
+    }
+    list_sort_unique(&keys);
+    VEC_EACH(key, &keys)
+        add(w, *key, hostlist_compress(w->arena, map_get(&members, *key)));
+    add(w, "aliases", join_pairs(w->arena, &aliases));
+}
+
+static void add_cluster(struct writer *w, const struct cluster *cluster)
+{
+    add(w, "profile", cluster->profile);
+    add(w, "class", cluster->class);
+    add(w, "nodes", hostlist_compress(w->arena, &cluster->nodes));
+    add_count(w, "GPUs a node", cluster->gpus_per_node);
+    add(w, "GPU model", cluster->gpu_model);
+    add(w, "GPU generation", cluster->gpu_generation);
+    add(w, "form factor", cluster->form_factor);
+    if (cluster->gpu_memory_bytes > 0)
+        add(w, "GPU memory",
+            quantity_format(w->arena, cluster->gpu_memory_bytes / 1e9, unit_find("GB"),
+                            6));
+    add(w, "interconnect", cluster->interconnect);
+    add_count(w, "nodes a scale-up domain", cluster->nodes_per_domain);
+    add(w, "rails", text_join(w->arena, &cluster->rails, ", "));
+    add(w, "NIC model", cluster->nic_model);
+    if (cluster->rate_gbit_s > 0)
+        add(w, "link rate",
+            quantity_format(w->arena, cluster->rate_gbit_s, unit_find("Gb/s"), 15));
+    add(w, "fabric", cluster->fabric_type);
+    add(w, "layout", cluster->layout);
+    add(w, "oversubscription", cluster->oversubscription);
+    add(w, "addressing", cluster->addressing);
+    add(w, "isolation", cluster->isolation);
+    add_places(w, cluster);
+}
+
+static void add_references(struct writer *w, const struct contract *contract)
+{
+    for (size_t i = 0; i < contract->software.count; i++)
+        add(w, arena_printf(w->arena, "software %zu", i + 1),
+            join_pairs(w->arena, &contract->software.items[i]));
+    add(w, "baseline", contract->baseline.name);
+    add(w, "baseline source", contract->baseline.source);
+    for (size_t i = 0; i < contract->baseline.results.count; i++) {
+        const struct reference_result *result = &contract->baseline.results.items[i];
+        add(w, arena_printf(w->arena, "baseline result %zu", i + 1),
+            arena_printf(
+                w->arena, "%s %s (%s)", result->metric,
+                quantity_format(w->arena, result->value.number, result->value.unit, 15),
+                join_pairs(w->arena, &result->labels)));
+    }
+}
+
+static void add_exceptions(struct writer *w, const struct contract *contract)
+{
+    VEC_EACH(exclusion, &contract->exclusions)
+        add(w,
+            arena_printf(w->arena, "excluded %s",
+                         exclusion->gate ? exclusion->gate : exclusion->condition),
+            exclusion->reason);
+    for (size_t i = 0; i < contract->waivers.count; i++) {
+        const struct waiver *waiver = &contract->waivers.items[i];
+        add(w, arena_printf(w->arena, "waiver %zu", i + 1),
+            arena_printf(w->arena, "%s%s%s, by %s, until %s", waiver->gate,
+                         waiver->nodes.count ? " on " : "",
+                         hostlist_compress(w->arena, &waiver->nodes), waiver->owner,
+                         date_format(waiver->expires).text));
+    }
+}
+
+pair_list contract_terms(struct arena *arena, const struct contract *contract)
+{
+    struct writer w = {.arena = arena};
+    add(&w, "name", contract->name);
+    add(&w, "scope", scope_names[contract->scope]);
+    add_cluster(&w, &contract->cluster);
+    add_count(&w, "spares", contract->spares);
+    add_stages(&w, "stages", contract->stages & ~contract->optional_stages);
+    add_stages(&w, "optional stages", contract->optional_stages);
+    add(&w, "workload", contract->workload_name);
+    add(&w, "workload kind", contract->workload_kind);
+    add(&w, "sharded state", contract->sharded ? "yes" : NULL);
+    add(&w, "site settings", join_pairs(arena, &contract->environment));
+    add(&w, "owners", join_pairs(arena, &contract->owners));
+    add(&w, "labels", join_pairs(arena, &contract->label_roles));
+    add(&w, "escalation", contract->escalation);
+    add(&w, "evidence period", contract->evidence_period);
+    add_references(&w, contract);
+    add_exceptions(&w, contract);
+    VEC_EACH(gate, &contract->gates) {
+        string_list stages = stages_list(arena, gate->stages);
+        if (gate->purpose != GATE_WRONG_DATA)
+            add(&w, arena_printf(arena, "gate %s", gate->id),
+                arena_printf(arena, "%s%s%s", gate_describe(arena, gate),
+                             stages.count ? "; stage " : "",
+                             text_join(arena, &stages, " or ")));
+    }
+    return w.terms;
+}
+
+string_list contract_changes(struct arena *arena, const struct contract *before,
+                             const struct contract *after)
+{
+    pair_list old = contract_terms(arena, before), new = contract_terms(arena, after);
+    string_list changes = {0};
+    VEC_EACH(term, &new) {
+        const char *was = pairs_get(&old, term->key);
+        if (!was)
+            VEC_PUSH(arena, &changes,
+                     arena_printf(arena, "added %s: %s", term->key, term->value));
+        else if (strcmp(was, term->value) != 0)
+            VEC_PUSH(arena, &changes,
+                     arena_printf(arena, "%s was \"%s\" and is \"%s\"", term->key, was,
+                                  term->value));
+    }
+    VEC_EACH(term, &old)
+        if (!pairs_get(&new, term->key))
+            VEC_PUSH(arena, &changes,
+                     arena_printf(arena, "removed %s: %s", term->key, term->value));
+    if (changes.count == 0)
+        VEC_PUSH(arena, &changes, "its text changed, and none of its terms");
+    return changes;
+}

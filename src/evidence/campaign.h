@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What an evidence folder's journal says has happened. */
+#pragma once
+
+#include "base/map.h"
+#include "base/process.h"
+#include "evidence/journal.h"
+#include "evidence/record.h"
+#include "evidence/stage.h"
+
+/* The layout of the folder, and the rules by which it is judged. */
+enum { EVIDENCE_FORMAT = 1, RULES_VERSION = 1 };
+
+#define CONTRACT_FILE "contract.yaml"
+#define MANIFEST_FILE "manifest.json"
+#define INPUTS_FOLDER "inputs"
+/* The stage folder of files that were imported without a stage. */
+#define IMPORTED_STAGE "imported"
+
+struct frozen_profile {
+    const char *name, *sha256;
+};
+
+/* The contract as it stood from one entry on. The second and later are amendments. */
+struct frozen_contract {
+    int64_t sequence;
+    const char *time, *sha256, *reason, *by;
+    VEC(struct frozen_profile) profiles;
+};
+
+/* A stretch of a raw file: what one member of a task printed, or an imported file. */
+struct output {
+    const char *file; /* relative to the folder; NULL if there was no output */
+    uint64_t offset, length;
+    unsigned line; /* lines in the file before it */
+    const char *sha256;
+    const char *tool; /* NULL to recognise it by content */
+    const char *node;
+    string_list labels;   /* key=value, known from the task */
+    string_list asserted; /* key=value, supplied by a person */
+    enum ending ending;
+    int code;
+    const char *cause; /* why it was lost */
+};
+
+struct stage_run {
+    int64_t sequence;
+    const char *path; /* STAGE/TIMESTAMP */
+    const char *stage, *started;
+    enum origin origin;
+    bool is_reference;
+    bool ended, abandoned;
+    const char *manifest_sha256;
+    json_t *details; /* the first part of its manifest */
+};
+
+/* One go at one case. */
+struct attempt {
+    int64_t sequence;
+    struct stage_run *stage_run;
+    const char *name; /* of the case */
+    const char *started, *ended;
+    string_list nodes;
+    VEC(struct output) outputs;
+    json_t *commands;
+};
+
+enum note_kind {
+    NOTE_COMMENT,
+    NOTE_REPAIR,
+    NOTE_BASELINE,
+    NOTE_LEAVE_OUT,
+    NOTE_FINDING,
+    NOTE_CLOSE,
+    NOTE_ATTESTATION,
+};
+extern const char *const note_kind_names[];
+
+enum attested_result { ATTESTED_PASS, ATTESTED_FAIL, ATTESTED_OPEN };
+extern const char *const attested_result_names[];
+
+/* Something that a person, or the runner, put on record. */
+struct note {
+    int64_t sequence;
+    enum note_kind kind;
+    const char *time, *by, *text;
+    string_list nodes; /* none means all */
+    const char *stage; /* of a repair: the first that it affects; NULL for all */
+    const char *id;    /* of a finding, a baseline, or the gate attested */
+    const char *assignee;
+    enum severity severity;
+    enum attested_result result;
+    const char *transport; /* attested, where a log shows none */
+    const char *attachment, *attachment_sha256;
+};
+
+struct campaign {
+    struct arena arena;
+    const char *folder;
+    struct journal journal;
+    bool created, simulated;
+    const char *damage; /* why the journal could not be read to its end, or NULL */
+    VEC(struct frozen_contract) contracts;
+    const char *waivers_sha256;
+    VEC(struct stage_run *) stage_runs;
+    VEC(struct attempt *) attempts;
+    VEC(struct note) notes;
+    struct map attempts_by_sequence;
+};
+
+/* Whether a folder is, or once was, an evidence folder. */
+bool campaign_is_folder(const char *path);
+/* Replay a folder's journal. Damage is reported in the campaign; the error is for a
+ * folder that this release must not judge. Release the campaign either way. */
+int campaign_load(struct campaign *campaign, const char *folder, struct error *err);
+int campaign_apply(struct campaign *campaign, const json_t *entry, struct error *err);
+void campaign_release(struct campaign *campaign);
+
+const char *campaign_path(struct campaign *campaign, const char *relative);
+struct stage_run *campaign_stage_run(const struct campaign *campaign, const char *path);
+/* Read a stored input, or an output, and check it against its hash. */
+int campaign_read_input(struct campaign *campaign, const char *sha256,
+                        struct buffer *out, struct error *err);
+int campaign_read_output(struct campaign *campaign, const struct output *output,
+                         struct buffer *out, struct error *err);
+
+/* The journal's form of these. */
+json_t *output_json(const struct output *output);
+json_t *note_json(const struct note *note);

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The judge's sink: hands each record to the gates that want it. */
+
+#include <string.h>
+
+#include "base/text.h"
+#include "judge/tally.h"
+
+enum { REJECTED_VALUES_KEPT = 6 };
+
+/* Where the records of one metric go. */
+struct route {
+    VEC(struct tally *) tallies;
+    bool is_software;
+};
+
+static const struct route *route_of(struct judge *judge, const char *metric)
+{
+    struct map_entry *entry =
+        map_entry(judge->arena, &judge->routes, &metric, sizeof metric);
+    if (entry->value)
+        return entry->value;
+    struct route *route = entry->value = ARENA_NEW(judge->arena, struct route);
+    const struct metric_info *info = metric_find(metric);
+    route->is_software = info && (info->flags & METRIC_SOFTWARE);
+    EACH_TALLY(tally, judge)
+        if (tally->gate->metric && metric_matches(tally->gate->metric, metric))
+            VEC_PUSH(judge->arena, &route->tallies, tally);
+    return route;
+}
+
+static struct run_state *state_of(struct judge *judge, const struct run *run)
+{
+    if (judge->runs.count && (*VEC_LAST(&judge->runs))->run == run)
+        return *VEC_LAST(&judge->runs);
+    struct run_state *state = ARENA_NEW(judge->arena, struct run_state);
+    *state = (struct run_state){.run = run,
+                                .index = judge->runs.count,
+                                .execution = state,
+                                .transport = labels_get(run->facts, "transport")};
+    VEC_PUSH(judge->arena, &judge->runs, state);
+    return state;
+}
+
+static struct group *group_of(struct judge *judge, struct tally *tally,
+                              const char *metric, const struct labels *conditions,
+                              bool is_reference)
+{
+    uint64_t key[] = {(uintptr_t)metric, (uint64_t)conditions->id << 1 | is_reference};
+    struct map_entry *entry =
+        map_entry(judge->arena, &tally->groups_by_key, key, sizeof key);
+    if (!entry->value) {
+        struct group *group = entry->value = ARENA_NEW(judge->arena, struct group);
+        *group = (struct group){.metric = metric, .conditions = conditions};
+        VEC_PUSH(judge->arena, is_reference ? &tally->references : &tally->groups,
+                 group);
+    }
+    return entry->value;
+}
+
+static void add_sample(struct judge *judge, struct group *group,
+                       const struct record *record, struct sample sample)
+{
+    if (record->kind == VALUE_NUMBER) {
+        group->unit = group->unit ? group->unit : record->unit;
+        if (unit_agrees(record->unit, group->unit)) {
+            sample.number = unit_convert(record->number, record->unit, group->unit);
+        } else {
+            sample.kind = VALUE_UNAVAILABLE;
+            sample.text = arena_printf(
+                judge->arena, "it is given in '%s' and in '%s', which do not convert",
+                group->unit->name, record->unit->name);
+        }
+    }
+    VEC_PUSH(judge->arena, &group->samples, sample);
+}
+
+/* Remember a few values that a term turned away, to explain an empty gate. */
+static void note_rejection(struct judge *judge, struct tally *tally,
+                           const struct term *term, const struct view *view)
+{
+    string_list *values = &tally->rejected[term - tally->gate->where.items];
+    const char *value = labels_get(view->all, term->key);
+    if (!value || list_has(values, value))
+        return;
+    if (values->count == REJECTED_VALUES_KEPT) /* the last sizes are the largest */
+        memmove(values->items, values->items + 1,
+                --values->count * sizeof *values->items);
+    VEC_PUSH(judge->arena, values, value);
+}
+
+static void take_record(void *context, const struct run *run,
+                        const struct record *record)
+{
+    struct judge *judge = context;
+    const struct route *route = route_of(judge, record->metric);
+    struct run_state *state = state_of(judge, run);
+    if (route->tallies.count == 0 && !route->is_software)
+        return;
+    const struct view *view = view_of(judge, run->facts, record->labels);
+    if (route->is_software && !run->is_reference)
+        history_see_software(judge, run, record, view);
+    VEC_EACH(entry, &route->tallies) {
+        struct tally *tally = *entry;
+        const struct term *term;
+        enum match match = match_where(tally->gate, run, view, &term);
+        if (run->is_reference &&
+            (match != MATCH_YES || (tally->gate->of != OF_BASELINE)))
+            continue;
+        tally->seen += !run->is_reference;
+        if (match == MATCH_NO) {
+            note_rejection(judge, tally, term, view);
+            continue;
+        }
+        add_sample(
+            judge,
+            group_of(judge, tally, record->metric, view->conditions, run->is_reference),
+            record,
+            (struct sample){.text = record->text,
+                            .view = view,
+                            .run = state,
+                            .line = record->line,
+                            .order = judge->order++,
+                            .kind = (uint8_t)record->kind,
+                            .use = match == MATCH_YES ? USE_COUNTS : USE_UNSURE});
+    }
+}
+
+static void take_run(void *context, const struct run *run)
+{
+    state_of(context, run);
+}
+
+struct sink judge_sink(struct judge *judge)
+{
+    return (struct sink){take_record, take_run, judge};
+}

@@ -1,0 +1,269 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What happened around the measurements: repairs, baselines, spares, statements. */
+
+#include <string.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "judge/tally.h"
+
+static string_list contract_names(struct judge *judge, const string_list *names)
+{
+    string_list renamed = {0};
+    VEC_EACH(name, names) {
+        const struct host *host = cluster_find(&judge->contract->cluster, *name);
+        VEC_PUSH(judge->arena, &renamed, host ? host->name : *name);
+    }
+    return renamed;
+}
+
+static void remove_names(string_list *list, const string_list *names)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++)
+        if (names->count && !list_has(names, list->items[i]))
+            list->items[kept++] = list->items[i];
+    list->count = kept;
+}
+
+void history_read_notes(struct judge *judge)
+{
+    if (!judge->campaign)
+        return;
+    VEC_EACH(note, &judge->campaign->notes) {
+        string_list nodes = contract_names(judge, &note->nodes);
+        if (note->kind == NOTE_LEAVE_OUT)
+            VEC_EACH(node, &nodes)
+                VEC_PUSH(judge->arena, &judge->left_out, *node);
+        if (note->kind != NOTE_REPAIR && note->kind != NOTE_BASELINE)
+            continue;
+        int stage = note->stage ? text_index(note->stage, stage_names) : -1;
+        struct change change = {
+            note->sequence, nodes,
+            stage < 0 ? STAGES_ALL : stages_with_dependents(STAGE_BIT(stage)),
+            arena_printf(judge->arena, "the %s of %s (%s)",
+                         note->kind == NOTE_REPAIR ? "repair" : "new baseline",
+                         note->time, note->text)};
+        VEC_PUSH(judge->arena, &judge->changes, change);
+        if (note->kind == NOTE_REPAIR && nodes.count)
+            remove_names(&judge->left_out, &nodes);
+    }
+    list_sort_unique(&judge->left_out);
+}
+
+struct software {
+    const char *metric, *version;
+    int64_t sequence;
+};
+
+void history_see_software(struct judge *judge, const struct run *run,
+                          const struct record *record, const struct view *view)
+{
+    if (record->kind != VALUE_TEXT)
+        return;
+    uint64_t key[] = {(uintptr_t)record->metric, view->place->labels->id};
+    struct map_entry *entry =
+        map_entry(judge->arena, &judge->software, key, sizeof key);
+    struct software *known = entry->value;
+    if (!known)
+        known = entry->value = ARENA_NEW(judge->arena, struct software);
+    /* Only our own runs are in order of time: files are imported in any order. */
+    if (known->version && known->version != record->text &&
+        known->sequence < run->sequence && run->origin != ORIGIN_IMPORTED &&
+        view->place->hosts.count)
+        VEC_PUSH(judge->arena, &judge->changes,
+                 (struct change){run->sequence, view->place->hosts, STAGES_ALL,
+                                 arena_printf(judge->arena,
+                                              "a new baseline (%s went from %s to %s)",
+                                              record->metric, known->version,
+                                              record->text)});
+    *known = (struct software){record->metric, record->text, run->sequence};
+}
+
+const char *history_baseline(struct judge *judge)
+{
+    string_list parts = {0};
+    for (size_t i = 0; i < judge->software.capacity; i++) {
+        const struct software *known = judge->software.entries[i].value;
+        if (known)
+            VEC_PUSH(
+                judge->arena, &parts,
+                arena_printf(judge->arena, "%s=%s", known->metric, known->version));
+    }
+    VEC_EACH(pair, &judge->contract->environment)
+        VEC_PUSH(judge->arena, &parts,
+                 arena_printf(judge->arena, "%s=%s", pair->key, pair->value));
+    if (judge->campaign)
+        VEC_EACH(note, &judge->campaign->notes)
+            if (note->kind == NOTE_BASELINE)
+                VEC_PUSH(judge->arena, &parts, note->text);
+    list_sort_unique(&parts);
+    const char *text = text_join(judge->arena, &parts, "\n");
+    return parts.count
+               ? arena_strndup(judge->arena, digest_of(text, strlen(text)).hex, 12)
+               : NULL;
+}
+
+static bool share_a_name(const string_list *a, const string_list *b)
+{
+    VEC_EACH(name, a)
+        if (list_has(b, *name))
+            return true;
+    return false;
+}
+
+const struct change *history_change_since(const struct judge *judge, int64_t sequence,
+                                          const string_list *hosts, stage_set stages)
+{
+    const struct change *last = NULL;
+    /* A result that names no host or stage may have involved any. */
+    VEC_EACH(change, &judge->changes)
+        if (change->sequence > (last ? last->sequence : sequence) &&
+            (!stages || (change->stages & stages)) &&
+            (!change->nodes.count || !hosts->count ||
+             share_a_name(&change->nodes, hosts)))
+            last = change;
+    return last;
+}
+
+static void adopt_transport(struct run_state *state, const char *transport)
+{
+    bool says_more = !state->transport || text_equal(state->transport, "local");
+    if (transport && (says_more || strcmp(transport, "socket") == 0))
+        state->transport = transport;
+}
+
+static void pair_views(struct judge *judge)
+{
+    struct map firsts = {0};
+    VEC_EACH(entry, &judge->runs) {
+        struct run_state *state = *entry;
+        if (!state->run->identity)
+            continue;
+        struct map_entry *slot =
+            map_entry(judge->arena, &firsts, &state->run->identity, sizeof(uint64_t));
+        struct run_state *first = slot->value;
+        if (!first) {
+            slot->value = state;
+        } else if (!text_equal(first->run->view, state->run->view)) {
+            state->execution = first;
+            adopt_transport(state, first->transport);
+            adopt_transport(first, state->transport);
+        }
+    }
+}
+
+/* Debug output in a file of its own speaks for the run with the same processes.
+ * Containers reuse process ids, so it must fit one run alone to prove anything. */
+static void pair_debug_output(struct judge *judge)
+{
+    typedef VEC(struct run_state *) state_list;
+    struct map by_process = {0};
+    VEC_EACH(entry, &judge->runs) {
+        VEC_EACH(process, &(*entry)->run->processes) {
+            struct map_entry *slot =
+                map_entry(judge->arena, &by_process, process, sizeof *process);
+            state_list *states =
+                slot->value ? slot->value
+                            : (slot->value = ARENA_NEW(judge->arena, state_list));
+            if ((*entry)->run->yields)
+                VEC_PUSH(judge->arena, states, *entry);
+        }
+    }
+    VEC_EACH(entry, &judge->runs) {
+        struct run_state *debug = *entry;
+        if (debug->run->yields)
+            continue;
+        VEC_EACH(process, &debug->run->processes) {
+            const state_list *states = map_find(&by_process, process, sizeof *process);
+            bool alone = true;
+            VEC_EACH(state, states)
+                alone &= (*state)->execution == states->items[0]->execution ||
+                         (*state)->run->content == states->items[0]->run->content;
+            VEC_EACH(state, states)
+                if (alone ||
+                    (text_equal(debug->transport, "socket") && !(*state)->transport))
+                    adopt_transport(*state, debug->transport);
+            debug->used |= alone && states->count;
+        }
+    }
+}
+
+void history_pair_runs(struct judge *judge)
+{
+    pair_views(judge);
+    pair_debug_output(judge);
+}
+
+static void see_hosts(struct judge *judge, const string_list *hosts)
+{
+    VEC_EACH(name, hosts)
+        map_put(judge->arena, &judge->seen_nodes, *name, *name);
+}
+
+/* Spares stand in for nodes that were left out, or that appear nowhere. A node with
+ * some results and not others is a gap in the evidence, not a spare. */
+void history_choose_spares(struct judge *judge)
+{
+    const struct cluster *cluster = &judge->contract->cluster;
+    if (judge->contract->spares == 0)
+        return;
+    for (size_t i = 0; i < judge->places.capacity; i++)
+        if (judge->places.entries[i].value)
+            see_hosts(judge,
+                      &((const struct place *)judge->places.entries[i].value)->hosts);
+    VEC_EACH(state, &judge->runs)
+        see_hosts(judge,
+                  &view_of(judge, (*state)->run->facts, labels_none(&judge->pool))
+                       ->place->hosts);
+    string_list absent = {0};
+    VEC_EACH(node, &cluster->nodes)
+        if (!map_get(&judge->seen_nodes, *node) || list_has(&judge->left_out, *node))
+            VEC_PUSH(judge->arena, &absent, *node);
+    if (absent.count > (size_t)judge->contract->spares)
+        return;
+    judge->verdict.spared = absent;
+    VEC_EACH(node, &absent)
+        map_put(judge->arena, &judge->spared, *node, *node);
+}
+
+bool history_is_spared(const struct judge *judge, const string_list *hosts)
+{
+    if (judge->spared.count)
+        VEC_EACH(name, hosts)
+            if (map_get(&judge->spared, *name))
+                return true;
+    return false;
+}
+
+static bool note_covers(const struct judge *judge, const struct note *note,
+                        const string_list *hosts)
+{
+    size_t covered = 0;
+    VEC_EACH(name, &note->nodes) {
+        const struct host *host = cluster_find(&judge->contract->cluster, *name);
+        covered += list_has(hosts, host ? host->name : *name);
+    }
+    return note->nodes.count == 0 || (hosts->count && covered >= hosts->count);
+}
+
+const struct note *history_attestation(const struct judge *judge,
+                                       const struct gate *gate,
+                                       const string_list *hosts, int64_t sequence,
+                                       bool of_transport)
+{
+    const struct note *last = NULL;
+    if (judge->campaign)
+        VEC_EACH(note, &judge->campaign->notes)
+            if (note->kind == NOTE_ATTESTATION && text_equal(note->id, gate->id) &&
+                note->sequence > sequence &&
+                (note->transport != NULL) == of_transport &&
+                note_covers(judge, note, hosts))
+                last = note;
+    if (!last || last->result != ATTESTED_PASS)
+        return NULL;
+    return gate->purpose == GATE_STATEMENT ||
+                   !history_change_since(judge, last->sequence, hosts, gate->stages)
+               ? last
+               : NULL;
+}

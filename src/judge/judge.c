@@ -1,0 +1,254 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "judge/judge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hostlist.h"
+#include "base/text.h"
+#include "judge/tally.h"
+
+struct judge *judge_create(const struct judge_terms *terms)
+{
+    const struct contract *contract = terms->contract;
+    struct judge *judge = memory_required(calloc(1, sizeof *judge));
+    struct arena *arena = judge->arena = &judge->pool.arena;
+    judge->contract = contract;
+    judge->campaign = terms->campaign;
+    judge->verdict = (struct verdict){
+        .contract = contract,
+        .contract_sha256 = arena_strdup(
+            arena, digest_of(contract->bytes.data, contract->bytes.length).hex),
+        .campaign = terms->campaign,
+        .date = terms->date,
+        .simulated = terms->campaign && terms->campaign->simulated};
+    VEC_EACH(waiver, &contract->waivers)
+        VEC_PUSH(arena, &judge->waivers, *waiver);
+    VEC_EACH(waiver, &terms->waivers)
+        VEC_PUSH(arena, &judge->waivers, *waiver);
+    judge->tallies = ARENA_ARRAY(arena, struct tally, contract->gates.count);
+    EACH_TALLY(tally, judge) {
+        tally->gate = &contract->gates.items[tally - judge->tallies];
+        tally->rejected = ARENA_ARRAY(arena, string_list, tally->gate->where.count);
+        tally->result = ARENA_NEW(arena, struct gate_result);
+        tally->result->gate = tally->gate;
+    }
+    history_read_notes(judge);
+    return judge;
+}
+
+void judge_destroy(struct judge *judge)
+{
+    if (judge)
+        pool_release(&judge->pool);
+    free(judge);
+}
+
+struct pool *judge_pool(struct judge *judge)
+{
+    return &judge->pool;
+}
+
+void judge_add_file(struct judge *judge, const char *path)
+{
+    if (map_get(&judge->files, path))
+        return;
+    struct file_report *file = ARENA_NEW(judge->arena, struct file_report);
+    *file = (struct file_report){.path = arena_strdup(judge->arena, path),
+                                 .use = FILE_UNRECOGNISED};
+    map_put(judge->arena, &judge->files, path, file);
+    VEC_PUSH(judge->arena, &judge->verdict.files, file);
+}
+
+void judge_add_problem(struct judge *judge, const char *text)
+{
+    VEC_PUSH(judge->arena, &judge->problems, arena_strdup(judge->arena, text));
+}
+
+struct tally *judge_tally(const struct judge *judge, const char *id)
+{
+    return &judge->tallies[contract_gate(judge->contract, id) -
+                           judge->contract->gates.items];
+}
+
+/* A person's word that a gate is not met stands until a repair is on record. */
+static void judge_denials(struct judge *judge, struct tally *tally)
+{
+    if (!judge->campaign)
+        return;
+    VEC_EACH(note, &judge->campaign->notes) {
+        if (note->kind != NOTE_ATTESTATION || note->result != ATTESTED_FAIL ||
+            !text_equal(note->id, tally->gate->id))
+            continue;
+        const struct labels *where = labels_none(&judge->pool);
+        if (note->nodes.count)
+            where = labels_with(&judge->pool, where, "hosts",
+                                text_join(judge->arena, &note->nodes, ","));
+        const struct view *view = view_of(judge, where, labels_none(&judge->pool));
+        struct observation denial = {
+            .metric = tally->gate->metric,
+            .labels = view->all,
+            .where = view->all,
+            .value = {.text = "not met"},
+            .limit = {.text = "met"},
+            .origin = ORIGIN_ATTESTED,
+            .cause = arena_printf(judge->arena, "%s states: %s",
+                                  note->by ? note->by : "someone", note->text),
+            .file = JOURNAL_FILE,
+            .line = (unsigned)note->sequence};
+        const struct change *repair = history_change_since(
+            judge, note->sequence, &view->place->hosts, tally->gate->stages);
+        tally->touched = true;
+        if (repair && (tally->gate->purpose != GATE_STATEMENT ||
+                       history_attestation(judge, tally->gate, &view->place->hosts,
+                                           repair->sequence, false)))
+            VEC_PUSH(judge->arena, &tally->result->superseded, denial);
+        else
+            outcome_fail(judge, tally, denial, MAY_BE_WAIVED);
+    }
+}
+
+static void judge_statement(struct judge *judge, struct tally *tally)
+{
+    struct gate_result *result = tally->result;
+    result->attestation =
+        history_attestation(judge, tally->gate, &(string_list){0}, 0, false);
+    if (result->attestation)
+        result->origins = 1U << ORIGIN_ATTESTED;
+    else if (!result->failure_count)
+        outcome_hold(judge, tally, NULL, NULL, 0,
+                     "nobody has attested this, or the item is still open");
+}
+
+static void judge_measurements(struct judge *judge, struct tally *tally)
+{
+    screen_gate(judge, tally);
+    stale_check(judge, tally);
+    VEC_EACH(group, &tally->groups) {
+        values_judge(judge, tally, *group);
+        uniform_judge(judge, tally, *group);
+    }
+    if (tally->gate->purpose != GATE_WRONG_DATA)
+        coverage_judge(judge, tally);
+    if (tally->gate->purpose == GATE_JUDGES && !gate_has_limit(tally->gate))
+        outcome_hold(
+            judge, tally, NULL, NULL, 0,
+            "the gate has no limit, so its figure is reported and nothing passes");
+}
+
+void judge_evaluate(struct judge *judge, struct tally *tally)
+{
+    if (tally->evaluated)
+        return;
+    tally->evaluated = true;
+    judge_denials(judge, tally);
+    if (tally->gate->purpose == GATE_STATEMENT)
+        judge_statement(judge, tally);
+    else
+        judge_measurements(judge, tally);
+    outcome_settle(judge, tally);
+}
+
+static void list_noted_findings(struct judge *judge)
+{
+    const struct campaign *campaign = judge->campaign;
+    VEC_EACH(note, &campaign->notes) {
+        bool open = note->kind == NOTE_FINDING;
+        for (const struct note *later = note + 1;
+             open && later <= VEC_LAST(&campaign->notes); later++)
+            open = later->kind != NOTE_CLOSE || !text_equal(later->id, note->id);
+        if (open)
+            VEC_PUSH(judge->arena, &judge->verdict.findings,
+                     (struct finding){
+                         .severity = note->severity,
+                         .text = note->text,
+                         .id = note->id,
+                         .assignee = note->assignee,
+                         .part = note->nodes.count
+                                     ? hostlist_compress(judge->arena, &note->nodes)
+                                     : NULL,
+                         .file = JOURNAL_FILE,
+                         .line = (unsigned)note->sequence});
+    }
+}
+
+static void list_run(struct judge *judge, const struct run_state *state)
+{
+    const struct run *run = state->run;
+    struct file_report *file = map_get(&judge->files, run->file);
+    enum file_use use = state->used   ? FILE_USED
+                        : state->copy ? FILE_DUPLICATE
+                                      : FILE_UNUSED;
+    if (file && use < file->use)
+        file->use = use;
+    if (file && run->asserted->count)
+        file->asserted = file->asserted
+                             ? labels_merge(&judge->pool, file->asserted, run->asserted)
+                             : run->asserted;
+    const string_list *hosts =
+        &view_of(judge, run->facts, labels_none(&judge->pool))->place->hosts;
+    if (run->is_reference || use == FILE_DUPLICATE ||
+        history_change_since(judge, run->sequence, hosts, 0))
+        return;
+    const char *part = hosts->count ? hostlist_compress(judge->arena, hosts) : NULL;
+    VEC_EACH(finding, &run->findings) {
+        VEC_PUSH(judge->arena, &judge->verdict.findings, *finding);
+        VEC_LAST(&judge->verdict.findings)->part = finding->part ? finding->part : part;
+    }
+    if (!state->used && run->status != RUN_OK && run->yields)
+        VEC_PUSH(judge->arena, &judge->verdict.findings,
+                 (struct finding){
+                     .severity = SEVERITY_P2,
+                     .part = part,
+                     .file = run->file,
+                     .line = run->reason_line,
+                     .text = arena_printf(judge->arena,
+                                          "a run that no gate covers is %s: %s",
+                                          run_status_names[run->status], run->reason)});
+}
+
+static void list_findings(struct judge *judge)
+{
+    if (judge->campaign)
+        list_noted_findings(judge);
+    VEC_EACH(state, &judge->runs)
+        list_run(judge, *state);
+    if (judge->strangers.count)
+        VEC_PUSH(
+            judge->arena, &judge->verdict.findings,
+            (struct finding){.severity = SEVERITY_P3,
+                             .part = hostlist_compress(judge->arena, &judge->strangers),
+                             .text = "these hosts are not in the cluster, so their "
+                                     "results can fail a gate but not pass one"});
+}
+
+struct verdict *judge_finish(struct judge *judge)
+{
+    struct verdict *verdict = &judge->verdict;
+    history_pair_runs(judge);
+    history_choose_spares(judge);
+    EACH_TALLY(tally, judge) {
+        enum gate_purpose purpose = tally->gate->purpose;
+        judge_evaluate(judge, tally);
+        if (purpose == GATE_FIGURE)
+            VEC_PUSH(judge->arena, &verdict->figures, tally->result);
+        else if (purpose == GATE_WRONG_DATA ? tally->result->state != STATE_PASS ||
+                                                  tally->result->superseded.count
+                                            : purpose != GATE_CONFIGURATION)
+            VEC_PUSH(judge->arena, &verdict->gates, tally->result);
+    }
+    list_findings(judge);
+    scope_judge(judge);
+    verdict->baseline = history_baseline(judge);
+    bool anything_met = false;
+    VEC_EACH(result, &verdict->gates) {
+        verdict->decision = (*result)->effect > verdict->decision ? (*result)->effect
+                                                                  : verdict->decision;
+        anything_met |=
+            (*result)->state == STATE_PASS || (*result)->state == STATE_WAIVED;
+    }
+    /* Optional stages that were all skipped accept nothing. */
+    if (!anything_met && verdict->decision < DECISION_HOLD)
+        verdict->decision = DECISION_HOLD;
+    return verdict;
+}

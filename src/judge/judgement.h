@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From files to a verdict: raw output is read anew every time. */
+#pragma once
+
+#include "judge/judge.h"
+#include "judge/loose.h"
+
+struct judge_request {
+    const char *contract, *waivers; /* paths; may be NULL */
+    int64_t date;
+    /* For loose files only. */
+    struct labelling labelling;
+    string_list baselines;
+};
+
+/* A verdict, and all that it points into. Release it whether or not it succeeded. */
+struct judgement {
+    struct verdict *verdict;
+    struct judge *judge;
+    struct contract *contract;
+    struct campaign campaign;
+};
+
+int judge_loose_files(struct judgement *judgement, const struct judge_request *request,
+                      const string_list *paths, struct error *err);
+/* Fails only if the folder's contract cannot be had; other damage holds the verdict. */
+int judge_folder(struct judgement *judgement, const struct judge_request *request,
+                 const char *folder, struct error *err);
+void judgement_release(struct judgement *judgement);

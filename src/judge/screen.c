@@ -1,0 +1,344 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Decides which samples and runs a gate may rely on. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "judge/tally.h"
+
+static int compare_samples(const void *first, const void *second)
+{
+    const struct sample *a = first, *b = second;
+    uint32_t place_a = a->view->place->labels->id, place_b = b->view->place->labels->id;
+    if (place_a != place_b)
+        return place_a < place_b ? -1 : 1;
+    if (a->run->execution != b->run->execution)
+        return a->run->execution->index < b->run->execution->index ? -1 : 1;
+    return a->order < b->order ? -1 : 1;
+}
+
+static void sort_group(struct group *group)
+{
+    for (size_t i = 1; i < group->samples.count; i++) {
+        if (compare_samples(&group->samples.items[i - 1], &group->samples.items[i]) >
+            0) {
+            qsort(group->samples.items, group->samples.count, sizeof(struct sample),
+                  compare_samples);
+            return;
+        }
+    }
+}
+
+size_t group_place_end(const struct group *group, size_t from)
+{
+    size_t end = from + 1;
+    while (end < group->samples.count && group->samples.items[end].view->place ==
+                                             group->samples.items[from].view->place)
+        end++;
+    return end;
+}
+
+bool group_median(const struct group *group, size_t from, size_t to, double *median)
+{
+    double few[16], *values = to - from <= COUNT_OF(few)
+                                  ? few
+                                  : memory_required(calloc(to - from, sizeof(double)));
+    size_t count = 0;
+    for (const struct sample *sample = group->samples.items + from;
+         sample < group->samples.items + to; sample++)
+        if (sample->use == USE_COUNTS && sample->kind == VALUE_NUMBER)
+            values[count++] = sample->number;
+    if (count)
+        *median = stats_median(values, count);
+    if (values != few)
+        free(values);
+    return count > 0;
+}
+
+size_t group_fleet_median(const struct group *group, double *median)
+{
+    double *values = memory_required(calloc(group->samples.count + 1, sizeof(double)));
+    size_t count = 0;
+    for (size_t from = 0, to; from < group->samples.count; from = to) {
+        to = group_place_end(group, from);
+        const struct sample *first = &group->samples.items[from];
+        if (!first->view->place->foreign || first->run->run->is_reference)
+            count += group_median(group, from, to, &values[count]);
+    }
+    if (count)
+        *median = stats_median(values, count);
+    free(values);
+    return count;
+}
+
+/* Keep the largest or smallest size of each run, at each place. */
+static void keep_extreme_sizes(struct judge *judge, struct tally *tally,
+                               bool references, const struct term *term)
+{
+    struct arena scratch = {0};
+    struct map extremes = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        VEC_EACH(entry, references ? &tally->references : &tally->groups) {
+            struct group *group = *entry;
+            int64_t size = labels_integer(group->conditions, "size", -1);
+            if (size < 0)
+                continue;
+            const struct labels *others =
+                labels_with(&judge->pool, group->conditions, "size", NULL);
+            int64_t rank = term->kind == TERM_LARGEST ? size : size ? -size : INT64_MIN;
+            VEC_EACH(sample, &group->samples) {
+                uint64_t key[] = {(uintptr_t)group->metric, sample->run->index,
+                                  (uint64_t)others->id << 32 |
+                                      sample->view->place->labels->id};
+                struct map_entry *best =
+                    map_entry(&scratch, &extremes, key, sizeof key);
+                if (!best->value || rank > *(int64_t *)best->value)
+                    best->value = arena_copy(&scratch, &rank, sizeof rank);
+                if (pass == 1 && rank < *(int64_t *)best->value)
+                    sample->use = USE_DROPPED;
+            }
+        }
+    }
+    arena_release(&scratch);
+}
+
+/* Of runs with the same content, the first that this gate draws on counts. */
+static void drop_copies(struct judge *judge, struct tally *tally)
+{
+    struct map firsts = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        VEC_EACH(group, &tally->groups) {
+            VEC_EACH(sample, &(*group)->samples) {
+                if (sample->use == USE_DROPPED || sample->run->run->status != RUN_OK)
+                    continue;
+                /* A copy that shows more of itself is not the same evidence. */
+                uint64_t key[] = {sample->run->run->content, sample->use,
+                                  hash_text(0, sample->run->transport)};
+                struct map_entry *first =
+                    map_entry(judge->arena, &firsts, key, sizeof key);
+                const struct run_state *kept = first->value;
+                if (!kept || sample->run->index < kept->index)
+                    first->value = sample->run;
+                if (pass == 1 && kept != sample->run) {
+                    sample->use = USE_DROPPED;
+                    sample->run->copy = true;
+                }
+            }
+        }
+    }
+}
+
+static void fail_transport(struct judge *judge, struct tally *tally,
+                           const struct group *group, const struct sample *sample,
+                           const char *transport)
+{
+    if (!outcome_is_new(judge, tally, TOPIC_TRANSPORT, sample->run->index,
+                        sample->view->place->labels->id, 0))
+        return;
+    struct observation failure = observe(judge, group, sample);
+    failure.cause = arena_printf(
+        judge->arena,
+        "a fault of configuration: its figure of %s says nothing of the agreed path",
+        failure.value.text);
+    failure.value = (struct figure){.text = transport};
+    failure.limit = (struct figure){.text = tally->gate->transport};
+    failure.unit = NULL;
+    outcome_fail(judge, tally, failure, NEVER_WAIVED);
+}
+
+static void check_transport(struct judge *judge, struct tally *tally,
+                            const struct group *group, struct sample *sample)
+{
+    const struct gate *gate = tally->gate;
+    const char *transport = sample->run->transport
+                                ? sample->run->transport
+                                : labels_get(sample->view->all, "transport");
+    if (!transport) {
+        const struct note *note = history_attestation(
+            judge, gate, &sample->view->place->hosts, sample->run->run->sequence, true);
+        if (note && text_equal(note->transport, gate->transport))
+            tally->result->attestation = note;
+        else
+            outcome_hold_at(
+                judge, tally, sample,
+                "the run does not show its transport, and the gate asks for %s: "
+                "it takes the run's NCCL_DEBUG=INFO output, or an attestation",
+                gate->transport);
+    } else if (strcmp(transport, gate->transport) != 0) {
+        if (sample->use == USE_COUNTS)
+            fail_transport(judge, tally, group, sample, transport);
+        else
+            outcome_hold_at(judge, tally, sample,
+                            "a run that may be this gate's went over %s, not %s",
+                            transport, gate->transport);
+        sample->use = USE_SHOWN;
+    }
+}
+
+static void check_validation(struct judge *judge, struct tally *tally,
+                             const struct sample *sample)
+{
+    const char *validated = labels_get(sample->view->all, "validated");
+    if (text_equal(validated, "false"))
+        outcome_hold_at(judge, tally, sample,
+                        "the data of the gated column was not validated, so it may "
+                        "have been wrong");
+    else if (!validated && contract_claims_production(judge->contract))
+        outcome_hold_at(judge, tally, sample,
+                        "the table does not say that the data was validated: add the "
+                        "column `validated`");
+    else if (!validated)
+        outcome_remark(judge, tally,
+                       "the table does not say whether the data was validated");
+}
+
+/* A row of a table can say that its run went badly, or that it is no measurement. */
+static void check_standing(struct judge *judge, struct tally *tally,
+                           struct sample *sample)
+{
+    static const char *const healthy[] = {"ok",   "pass",     "passed",    "success",
+                                          "done", "complete", "completed", NULL};
+    const char *status = labels_get(sample->view->all, "status"),
+               *stated = labels_get(sample->view->all, "origin");
+    int origin = stated ? text_index(stated, origin_names) : -1;
+    if (status && text_index(status, healthy) < 0)
+        outcome_hold_at(judge, tally, sample,
+                        "the table gives the status '%s' for this result", status);
+    if (origin == ORIGIN_CALCULATED ||
+        (origin == ORIGIN_SIMULATED && !judge->verdict.simulated))
+        outcome_hold_at(judge, tally, sample,
+                        "a %s figure is no measurement of this cluster", stated);
+    if (sample->use == USE_COUNTS)
+        tally->result->origins |= 1U << (origin > (int)sample->run->run->origin
+                                             ? origin
+                                             : (int)sample->run->run->origin);
+}
+
+static void note_strangers(struct judge *judge, const struct place *place)
+{
+    VEC_EACH(name, &place->hosts)
+        if (!cluster_find(&judge->contract->cluster, *name) &&
+            map_mark(judge->arena, &judge->known_strangers, *name, strlen(*name)))
+            VEC_PUSH(judge->arena, &judge->strangers, *name);
+}
+
+static void screen_sample(struct judge *judge, struct tally *tally, struct group *group,
+                          struct sample *sample)
+{
+    const struct gate *gate = tally->gate;
+    const struct run *run = sample->run->run;
+    const struct place *place = sample->view->place;
+    bool wrong_data = gate->purpose == GATE_WRONG_DATA;
+    if (!wrong_data && history_is_spared(judge, &place->hosts))
+        sample->use = USE_DROPPED;
+    if (sample->use == USE_DROPPED)
+        return;
+    tally->touched = true;
+    sample->run->used |= !wrong_data || sample->number > 0;
+    if (history_change_since(judge, run->sequence, &place->hosts, gate->stages)) {
+        sample->use = run->status == RUN_OK || wrong_data ? USE_STALE : USE_DROPPED;
+    } else if (wrong_data) {
+        sample->use = sample->kind == VALUE_NUMBER ? USE_COUNTS : USE_DROPPED;
+    } else if (run->status != RUN_OK && sample->kind != VALUE_UNAVAILABLE) {
+        sample->use = USE_SHOWN;
+    } else if (sample->kind == VALUE_UNAVAILABLE) {
+        if (!outcome_attested(judge, tally, &place->hosts))
+            outcome_hold_at(judge, tally, sample, "%s is unavailable: %s",
+                            group->metric, sample->text);
+        sample->use = USE_DROPPED;
+    } else {
+        if (text_starts(group->metric, "collective."))
+            check_validation(judge, tally, sample);
+        if (gate->transport)
+            check_transport(judge, tally, group, sample);
+        check_standing(judge, tally, sample);
+        if (place->foreign)
+            note_strangers(judge, place);
+    }
+    group->counted += sample->use == USE_COUNTS && !place->foreign;
+}
+
+bool screen_draws_on(struct judge *judge, const struct tally *tally,
+                     const struct run_state *state)
+{
+    const struct run *run = state->run;
+    const struct term *term;
+    if (run->status == RUN_OK || run->is_reference ||
+        tally->gate->purpose == GATE_WRONG_DATA ||
+        !run_yields(run, tally->gate->metric))
+        return false;
+    const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
+    return match_where(tally->gate, run, view, &term) != MATCH_NO &&
+           !history_is_spared(judge, &view->place->hosts);
+}
+
+static void screen_run(struct judge *judge, struct tally *tally,
+                       struct run_state *state)
+{
+    const struct run *run = state->run;
+    const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
+    state->used = tally->touched = true;
+    if (history_change_since(judge, run->sequence, &view->place->hosts,
+                             tally->gate->stages))
+        return;
+    if (run->status == RUN_INCOMPLETE) {
+        outcome_hold(judge, tally, &view->place->hosts, run->file, run->reason_line,
+                     "a run is incomplete: %s", run->reason);
+        return;
+    }
+    outcome_fail(
+        judge, tally,
+        (struct observation){
+            .metric = tally->gate->metric,
+            .labels = view->all,
+            .where = labels_merge(&judge->pool, view->conditions, view->place->labels),
+            .asserted = run->asserted,
+            .value = {.text = "failed"},
+            .limit = {.text = "no error"},
+            .cause = run->reason,
+            .origin = run->origin,
+            .file = run->file,
+            .line = run->reason_line},
+        REJECTS);
+}
+
+static void screen_references(struct tally *tally)
+{
+    VEC_EACH(group, &tally->references) {
+        sort_group(*group);
+        VEC_EACH(sample, &(*group)->samples) {
+            const char *transport = sample->run->transport
+                                        ? sample->run->transport
+                                        : labels_get(sample->view->all, "transport");
+            bool wrong_path = tally->gate->transport && transport &&
+                              strcmp(transport, tally->gate->transport) != 0;
+            if (sample->run->run->status != RUN_OK || wrong_path)
+                sample->use = USE_DROPPED;
+            (*group)->counted +=
+                sample->use == USE_COUNTS && sample->kind == VALUE_NUMBER;
+            sample->run->used |= sample->use == USE_COUNTS;
+        }
+    }
+}
+
+void screen_gate(struct judge *judge, struct tally *tally)
+{
+    const struct term *size = gate_term(tally->gate, "size");
+    if (size && (size->kind == TERM_LARGEST || size->kind == TERM_SMALLEST)) {
+        keep_extreme_sizes(judge, tally, false, size);
+        keep_extreme_sizes(judge, tally, true, size);
+    }
+    if (judge->runs.count > 1)
+        drop_copies(judge, tally);
+    VEC_EACH(state, &judge->runs)
+        if (screen_draws_on(judge, tally, *state))
+            screen_run(judge, tally, *state);
+    VEC_EACH(group, &tally->groups) {
+        sort_group(*group);
+        VEC_EACH(sample, &(*group)->samples)
+            screen_sample(judge, tally, *group, sample);
+    }
+    screen_references(tally);
+}

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the parts of the judge share. Not for use outside this folder. */
+#pragma once
+
+#include "judge/judge.h"
+
+/* Where something was measured, with hosts under the contract's names. */
+struct place {
+    const struct labels *labels;
+    string_list hosts;
+    bool foreign; /* it names a host that is not in the cluster */
+};
+
+/* A record's labels and its run's facts together, split by role. */
+struct view {
+    const struct labels *all, *conditions;
+    const struct place *place;
+};
+
+struct run_state {
+    const struct run *run;
+    size_t index;
+    const struct run_state *execution; /* itself, or the first view of the same run */
+    const char *transport;             /* its own, or shown by its debug output */
+    bool used, copy;
+};
+
+/* What a sample is good for, once the gate has screened it. */
+enum use {
+    USE_COUNTS,
+    USE_UNSURE, /* it may belong to the gate: a miss holds, and a pass proves nothing */
+    USE_SHOWN,  /* its run is not whole, or it went over the wrong transport */
+    USE_STALE,  /* from before a repair or a new baseline */
+    USE_DROPPED,
+};
+
+struct sample {
+    double number; /* in its group's unit */
+    const char *text;
+    const struct view *view;
+    struct run_state *run;
+    uint32_t line, order;
+    uint8_t kind, use;
+};
+
+/* The samples of one metric under one set of conditions. */
+struct group {
+    const char *metric;
+    const struct labels *conditions;
+    const struct unit *unit;    /* NULL while it has no number */
+    VEC(struct sample) samples; /* sorted by place when screened */
+    size_t counted;
+};
+
+/* A repair or a new baseline: what was measured before it is stale. */
+struct change {
+    int64_t sequence;
+    string_list nodes; /* none means all */
+    stage_set stages;
+    const char *what;
+};
+
+/* Everything that one gate has gathered. */
+struct tally {
+    const struct gate *gate;
+    struct gate_result *result;
+    VEC(struct group *) groups, references;
+    struct map groups_by_key, holds_by_reason;
+    struct map reported;   /* what has been said once, and need not be again */
+    size_t seen;           /* records of its metric */
+    string_list *rejected; /* for each term, values that it turned away */
+    double worst_margin;
+    size_t uncovered; /* failures that no waiver covers */
+    bool rejects;     /* whatever the gate's criticality */
+    bool touched, evaluated;
+};
+
+struct judge {
+    struct pool pool;
+    struct arena *arena; /* the pool's */
+    const struct contract *contract;
+    const struct campaign *campaign;
+    waiver_list waivers;
+    struct verdict verdict;
+
+    struct tally *tallies; /* one for each gate of the contract */
+    struct map routes, views, places, files, software, seen_nodes, spared,
+        known_strangers;
+    VEC(struct run_state *) runs;
+    VEC(struct change) changes;
+    string_list problems, strangers, left_out;
+    uint32_t order;
+};
+
+#define EACH_TALLY(each, judge)                                                        \
+    for (struct tally *each = (judge)->tallies;                                        \
+         each < (judge)->tallies + (judge)->contract->gates.count; each++)
+
+/* match.c */
+enum match { MATCH_NO, MATCH_UNSURE, MATCH_YES };
+const struct view *view_of(struct judge *judge, const struct labels *facts,
+                           const struct labels *own);
+/* `*at` is the term that said no, or the first that could not be checked. */
+enum match match_where(const struct gate *gate, const struct run *run,
+                       const struct view *view, const struct term **at);
+bool match_value(const struct term *term, const char *wanted, const struct view *view);
+bool match_size(double wanted, double size, int64_t ranks);
+
+/* history.c */
+void history_read_notes(struct judge *judge);
+void history_see_software(struct judge *judge, const struct run *run,
+                          const struct record *record, const struct view *view);
+void history_pair_runs(struct judge *judge);
+void history_choose_spares(struct judge *judge);
+const char *history_baseline(struct judge *judge);
+/* The last change after `sequence` that touches the hosts and stages, or NULL. */
+const struct change *history_change_since(const struct judge *judge, int64_t sequence,
+                                          const string_list *hosts, stage_set stages);
+bool history_is_spared(const struct judge *judge, const string_list *hosts);
+/* A standing attestation for a gate on all these hosts, made after `sequence`. */
+const struct note *history_attestation(const struct judge *judge,
+                                       const struct gate *gate,
+                                       const string_list *hosts, int64_t sequence,
+                                       bool of_transport);
+
+/* outcome.c */
+struct observation observe(struct judge *judge, const struct group *group,
+                           const struct sample *sample);
+struct figure figure_of(struct judge *judge, double number, const struct unit *unit,
+                        int digits);
+enum standing { MAY_BE_WAIVED, NEVER_WAIVED, REJECTS };
+void outcome_fail(struct judge *judge, struct tally *tally, struct observation failure,
+                  enum standing standing);
+/* `hosts` and `file` may be NULL. */
+void outcome_hold(struct judge *judge, struct tally *tally, const string_list *hosts,
+                  const char *file, unsigned line, const char *format, ...)
+    PRINTF_LIKE(6, 7);
+#define outcome_hold_at(judge, tally, sample, ...)                                     \
+    outcome_hold(judge, tally, &(sample)->view->place->hosts,                          \
+                 (sample)->run->run->file, (sample)->line, __VA_ARGS__)
+/* True the first time that a gate is asked about these three values on a topic. */
+enum topic { TOPIC_HOLD_NODE, TOPIC_TRANSPORT, TOPIC_MEMBER, TOPIC_NODE };
+bool outcome_is_new(struct judge *judge, struct tally *tally, enum topic topic,
+                    uint64_t a, uint64_t b, uint64_t c);
+void outcome_remark(struct judge *judge, struct tally *tally, const char *text);
+/* Whether an attestation stands in for what could not be measured on these hosts. */
+bool outcome_attested(struct judge *judge, struct tally *tally,
+                      const string_list *hosts);
+/* " with op=... size=..." or "", to tell a group from the gate's others. */
+const char *outcome_group_name(struct judge *judge, const struct tally *tally,
+                               const struct group *group);
+void outcome_settle(struct judge *judge, struct tally *tally);
+
+/* screen.c, stale.c: decide what each sample and run is good for. */
+void screen_gate(struct judge *judge, struct tally *tally);
+void stale_check(struct judge *judge, struct tally *tally);
+/* Whether the gate draws on a run that did not end well. */
+bool screen_draws_on(struct judge *judge, const struct tally *tally,
+                     const struct run_state *state);
+/* The end of the run of samples, from `from`, that share a place. */
+size_t group_place_end(const struct group *group, size_t from);
+/* The median of the numbers that count in samples[from, to). Returns whether any do. */
+bool group_median(const struct group *group, size_t from, size_t to, double *median);
+/* The median over the places of the cluster; returns how many there are. */
+size_t group_fleet_median(const struct group *group, double *median);
+
+/* bounds.c: a gate's limits for one place, in the group's unit. */
+struct bounds {
+    const char *unknown; /* why there are none */
+    double low, high;    /* infinite where there is no limit */
+    double reference;
+    double uncertainty, uncertainty_share;
+};
+struct bounds bounds_for_group(struct judge *judge, struct tally *tally,
+                               const struct group *group);
+/* A baseline, or another gate, may have a figure of its own for a place. */
+struct bounds bounds_for_place(struct judge *judge, struct tally *tally,
+                               const struct group *group, const struct bounds *of_group,
+                               const struct place *place);
+bool bounds_convert(struct quantity quantity, const struct unit *unit, double *number);
+
+/* values.c, uniform.c, coverage.c, scope.c */
+void values_judge(struct judge *judge, struct tally *tally, const struct group *group);
+void uniform_judge(struct judge *judge, struct tally *tally, const struct group *group);
+void coverage_judge(struct judge *judge, struct tally *tally);
+void scope_judge(struct judge *judge);
+
+/* judge.c */
+struct tally *judge_tally(const struct judge *judge, const char *id);
+void judge_evaluate(struct judge *judge, struct tally *tally);

@@ -1,0 +1,372 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Holds the runs at each place against the limits, by the gate's repeat rule. */
+
+#include <fnmatch.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/stats.h"
+#include "base/text.h"
+#include "judge/tally.h"
+
+/* The result of one run at a place. */
+struct trial {
+    const struct sample *sample;
+    double margin; /* lower is worse */
+    bool passes;
+};
+
+struct bench {
+    struct judge *judge;
+    struct tally *tally;
+    const struct gate *gate;
+    const struct group *group;
+    struct bounds bounds;
+    VEC(struct trial) trials;
+    VEC(double) numbers;
+    const struct sample *worst; /* in this group, and not yet recorded */
+    struct bounds worst_bounds;
+};
+
+/* Margins of samples that do not count rank behind all that do. */
+#define NOT_COUNTING 1e6
+
+static bool is_expected(const struct group *group, const struct sample *sample,
+                        const struct expected *expected)
+{
+    double wanted;
+    if (sample->text && strcasecmp(sample->text, expected->text) == 0)
+        return true;
+    if (sample->kind != VALUE_NUMBER || !expected->is_number ||
+        !bounds_convert(expected->quantity, group->unit, &wanted))
+        return false;
+    /* A bare 12.10 may be a version, and then it is not 12.1. */
+    return same_number(sample->number, wanted) &&
+           (!sample->text || wanted == floor(wanted));
+}
+
+static bool is_allowed(const struct bench *bench, const struct sample *sample)
+{
+    const struct gate *gate = bench->gate;
+    bool allowed = gate->allowed.count == 0;
+    VEC_EACH(expected, &gate->allowed)
+        allowed |= is_expected(bench->group, sample, expected);
+    if (!gate->pattern)
+        return allowed;
+    struct number_text number = number_format(sample->number, 15);
+    return allowed && fnmatch(gate->pattern, sample->text ? sample->text : number.text,
+                              FNM_CASEFOLD) == 0;
+}
+
+static double uncertainty_of(const struct bounds *bounds, double value)
+{
+    return bounds->uncertainty + bounds->uncertainty_share * fabs(value);
+}
+
+static bool is_too_low(const struct bounds *bounds, double value)
+{
+    return !at_least(value, bounds->low + uncertainty_of(bounds, value));
+}
+
+static bool is_within(const struct bounds *bounds, double value)
+{
+    return !is_too_low(bounds, value) &&
+           at_most(value + uncertainty_of(bounds, value), bounds->high);
+}
+
+/* The distance inside a limit, as a share of the larger of the two. */
+static double room(double above, double below)
+{
+    double scale = fmax(fabs(above), fabs(below));
+    return isinf(scale) ? 2 : scale == 0 ? 0 : (above - below) / scale;
+}
+
+static struct trial try_sample(const struct bench *bench, const struct sample *sample)
+{
+    const struct bounds *bounds = &bench->bounds;
+    struct trial trial = {sample, 2, is_allowed(bench, sample)};
+    if (sample->kind == VALUE_NUMBER && !bounds->unknown) {
+        trial.passes &= is_within(bounds, sample->number);
+        trial.margin =
+            fmin(room(sample->number, bounds->low), room(bounds->high, sample->number));
+    }
+    if (sample->kind == VALUE_NUMBER && !gate_tests_values(bench->gate)) {
+        const struct metric_info *info = metric_find(bench->group->metric);
+        double size = atan(sample->number / 1e3);
+        trial.margin = info && info->better == BETTER_LOWER ? -size : size;
+    }
+    trial.margin -= trial.passes ? 0 : 8;
+    return trial;
+}
+
+/* With enough digits that a miss never looks equal to its limit. */
+static void set_limit(struct bench *bench, const struct bounds *bounds,
+                      struct observation *seen)
+{
+    const struct gate *gate = bench->gate;
+    struct judge *judge = bench->judge;
+    if (bounds->unknown || !seen->value.is_number ||
+        (isinf(bounds->low) && isinf(bounds->high))) {
+        seen->limit.text = gate_describe_limit(judge->arena, gate);
+        seen->limit.is_number = gate->allowed.count == 1 && seen->value.is_number &&
+                                gate->allowed.items[0].is_number &&
+                                bounds_convert(gate->allowed.items[0].quantity,
+                                               bench->group->unit, &seen->limit.number);
+        return;
+    }
+    double value = seen->value.number;
+    bool floor = is_too_low(bounds, value) ||
+                 room(value, bounds->low) <= room(bounds->high, value);
+    double limit = floor ? bounds->low : bounds->high;
+    int digits = 6;
+    while (
+        digits < 15 && !same_number(value, limit) &&
+        !strcmp(number_format(value, digits).text, number_format(limit, digits).text))
+        digits++;
+    seen->value =
+        figure_of(judge, value, bench->group->unit, digits + 1 < 15 ? digits + 1 : 15);
+    seen->limit = figure_of(judge, limit, bench->group->unit, digits);
+    struct buffer text = {0};
+    buffer_printf(&text, "at %s %s", floor ? "least" : "most", seen->limit.text);
+    if (gate->of != OF_NOTHING)
+        buffer_printf(
+            &text, " (%s%% of %s)",
+            number_format(floor ? gate->min.number : gate->max.number, 15).text,
+            figure_of(judge, bounds->reference, bench->group->unit, 6).text);
+    if (gate->uncertainty.unit)
+        buffer_printf(
+            &text, ", with %s of uncertainty to spare",
+            figure_of(judge, uncertainty_of(bounds, value), bench->group->unit, 6)
+                .text);
+    seen->limit.text = buffer_finish(&text, judge->arena);
+}
+
+static struct observation against_limit(struct bench *bench,
+                                        const struct sample *sample)
+{
+    struct observation seen = observe(bench->judge, bench->group, sample);
+    set_limit(bench, &bench->bounds, &seen);
+    return seen;
+}
+
+static void note_worst(struct bench *bench, const struct trial *trial, bool counts)
+{
+    double margin = trial->margin + (counts ? 0 : NOT_COUNTING);
+    if ((!bench->tally->result->has_worst && !bench->worst) ||
+        margin < bench->tally->worst_margin) {
+        bench->tally->worst_margin = margin;
+        bench->worst = trial->sample;
+        bench->worst_bounds = bench->bounds;
+    }
+}
+
+static void supersede(struct bench *bench, const struct sample *sample,
+                      const char *cause)
+{
+    struct gate_result *result = bench->tally->result;
+    if (result->superseded.count >= KEPT_FAILURES)
+        return;
+    struct observation seen = against_limit(bench, sample);
+    seen.cause = cause;
+    VEC_PUSH(bench->judge->arena, &result->superseded, seen);
+}
+
+static void show_stale(struct bench *bench, const struct trial *trial,
+                       const struct sample *last_here)
+{
+    struct judge *judge = bench->judge;
+    const struct sample *sample = trial->sample;
+    if (sample->kind == VALUE_UNAVAILABLE || (trial->passes && !bench->bounds.unknown))
+        return;
+    const struct change *change =
+        history_change_since(judge, sample->run->run->sequence,
+                             &sample->view->place->hosts, bench->gate->stages);
+    const char *now = last_here->use == USE_COUNTS
+                          ? observe(judge, bench->group, last_here).value.text
+                          : NULL;
+    supersede(bench, sample,
+              arena_printf(judge->arena, "before %s%s%s", change->what,
+                           now ? "; now " : "", now ? now : ""));
+}
+
+static void hold_unsure(struct bench *bench, const struct trial *trial)
+{
+    const struct gate *gate = bench->gate;
+    const struct term *term = NULL;
+    if (trial->passes && !bench->bounds.unknown && !gate->same && !gate->has_spread)
+        return;
+    match_where(gate, trial->sample->run->run, trial->sample->view, &term);
+    outcome_hold_at(bench->judge, bench->tally, trial->sample,
+                    "a result that does not show its %s may be this gate's, and %s; "
+                    "label it with --set, --label-from or --labels",
+                    term ? term->key : "labels",
+                    trial->passes ? "cannot be compared" : "misses the limit");
+}
+
+/* Rows of one run, or two views of it, are one trial: the worse of them. */
+static void add_trial(struct bench *bench, struct trial trial)
+{
+    struct trial *last = bench->trials.count ? VEC_LAST(&bench->trials) : NULL;
+    const struct run_state *run = trial.sample->run;
+    if (!last || run->run->is_table || last->sample->run->execution != run->execution)
+        VEC_PUSH(bench->judge->arena, &bench->trials, trial);
+    else if (trial.margin < last->margin)
+        *last = trial;
+}
+
+static void gather_trials(struct bench *bench, const struct sample *first,
+                          const struct sample *end)
+{
+    bool needs_number =
+        bench->gate->min.unit || bench->gate->max.unit || bench->gate->has_spread;
+    bench->trials.count = 0;
+    for (const struct sample *sample = first; sample < end; sample++) {
+        if (sample->use == USE_DROPPED)
+            continue;
+        struct trial trial = try_sample(bench, sample);
+        if (sample->use == USE_STALE) {
+            show_stale(bench, &trial, end - 1);
+            continue;
+        }
+        note_worst(bench, &trial, sample->use == USE_COUNTS);
+        if (sample->use == USE_SHOWN)
+            continue;
+        if (needs_number && sample->kind != VALUE_NUMBER)
+            outcome_hold_at(bench->judge, bench->tally, sample,
+                            "%s is '%.60s', which is not a number",
+                            bench->group->metric, sample->text);
+        else if (sample->use == USE_UNSURE)
+            hold_unsure(bench, &trial);
+        else if (bench->bounds.unknown)
+            outcome_hold_at(bench->judge, bench->tally, sample, "%s",
+                            bench->bounds.unknown);
+        else
+            add_trial(bench, trial);
+    }
+}
+
+static size_t count_misses(const struct bench *bench)
+{
+    size_t misses = 0;
+    VEC_EACH(trial, &bench->trials)
+        misses += !trial->passes;
+    return misses;
+}
+
+/* The last miss and the passing retests after it become one pass. */
+static void apply_retests(struct bench *bench)
+{
+    size_t retests = (size_t)bench->gate->retests, count = bench->trials.count,
+           after = 0;
+    while (after < count && bench->trials.items[count - 1 - after].passes)
+        after++;
+    if (retests == 0 || after == count || after < retests ||
+        count - retests < (size_t)bench->gate->repeat_count)
+        return;
+    struct trial *miss = &bench->trials.items[count - 1 - after];
+    supersede(bench, miss->sample,
+              arena_printf(bench->judge->arena, "replaced by %zu passing retest%s",
+                           retests, text_plural(retests)));
+    struct trial kept = miss[1];
+    for (size_t i = 2; i <= retests; i++)
+        kept = miss[i].margin < kept.margin ? miss[i] : kept;
+    *miss = kept;
+    memmove(miss + 1, miss + 1 + retests, (after - retests) * sizeof *miss);
+    bench->trials.count -= retests;
+}
+
+static double combine(struct bench *bench)
+{
+    bench->numbers.count = 0;
+    VEC_EACH(trial, &bench->trials)
+        VEC_PUSH(bench->judge->arena, &bench->numbers, trial->sample->number);
+    return bench->gate->rule == RULE_MEAN
+               ? stats_mean(bench->numbers.items, bench->numbers.count)
+               : stats_median(bench->numbers.items, bench->numbers.count);
+}
+
+/* With too few runs, a place fails only if no further run could save it. */
+static bool rule_fails(struct bench *bench)
+{
+    const struct gate *gate = bench->gate;
+    size_t count = bench->trials.count, misses = count_misses(bench),
+           needed = (size_t)gate->repeat_count;
+    if (gate->rule == RULE_EVERY)
+        return misses > 0;
+    if (gate->rule == RULE_SOME) /* more runs than agreed must pass in the same share */
+        return misses * needed > (needed - (size_t)gate->repeat_passes) *
+                                     (count > needed ? count : needed);
+    return count >= needed && !is_within(&bench->bounds, combine(bench));
+}
+
+static void report_failure(struct bench *bench)
+{
+    struct judge *judge = bench->judge;
+    const struct gate *gate = bench->gate;
+    const struct trial *worst = bench->trials.items;
+    VEC_EACH(trial, &bench->trials)
+        worst = trial->margin < worst->margin ? trial : worst;
+    struct observation failure = observe(judge, bench->group, worst->sample);
+    size_t count = bench->trials.count;
+    if (gate->rule == RULE_MEDIAN || gate->rule == RULE_MEAN) {
+        failure.value = figure_of(judge, combine(bench), bench->group->unit, 7);
+        failure.cause = arena_printf(judge->arena, "the %s of %zu run%s",
+                                     gate->rule == RULE_MEAN ? "mean" : "median", count,
+                                     text_plural(count));
+    } else if (count > 1) {
+        failure.cause = arena_printf(judge->arena, "%zu of %zu runs miss",
+                                     count_misses(bench), count);
+    }
+    set_limit(bench, &bench->bounds, &failure);
+    VEC_EACH(trial, &bench->trials)
+        if (count > 1 && trial->sample->kind == VALUE_NUMBER)
+            VEC_PUSH(judge->arena, &failure.repeats, trial->sample->number);
+    outcome_fail(judge, bench->tally, failure,
+                 gate->purpose == GATE_WRONG_DATA ? REJECTS : MAY_BE_WAIVED);
+}
+
+static void judge_place(struct bench *bench)
+{
+    const struct sample *first = bench->trials.items[0].sample;
+    size_t needed = (size_t)bench->gate->repeat_count;
+    bool foreign = first->view->place->foreign;
+    bench->tally->result->judged += foreign ? 0 : bench->trials.count;
+    if (rule_fails(bench))
+        apply_retests(bench);
+    if (rule_fails(bench))
+        report_failure(bench);
+    if (bench->trials.count < needed && !foreign)
+        outcome_hold_at(
+            bench->judge, bench->tally, first,
+            "the gate takes %zu runs at each place, and there %s %zu%s", needed,
+            bench->trials.count == 1 ? "is" : "are", bench->trials.count,
+            bench->tally->result->holds.count < KEPT_HOLDS
+                ? outcome_group_name(bench->judge, bench->tally, bench->group)
+                : "");
+}
+
+void values_judge(struct judge *judge, struct tally *tally, const struct group *group)
+{
+    struct bench bench = {
+        .judge = judge, .tally = tally, .gate = tally->gate, .group = group};
+    bool wanted = false;
+    VEC_EACH(sample, &group->samples)
+        wanted |= sample->use != USE_DROPPED;
+    if (!wanted)
+        return;
+    struct bounds of_group = bounds_for_group(judge, tally, group);
+    for (size_t from = 0, to; from < group->samples.count; from = to) {
+        const struct sample *first = &group->samples.items[from];
+        to = group_place_end(group, from);
+        bench.bounds =
+            bounds_for_place(judge, tally, group, &of_group, first->view->place);
+        gather_trials(&bench, first, group->samples.items + to);
+        if (bench.trials.count)
+            judge_place(&bench);
+    }
+    if (bench.worst) {
+        bench.bounds = bench.worst_bounds;
+        tally->result->worst = against_limit(&bench, bench.worst);
+        tally->result->has_worst = true;
+    }
+}

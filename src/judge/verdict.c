@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "judge/verdict.h"
+
+#include "base/text.h"
+
+const char *const decision_names[] = {"accept", "conditional", "hold", "reject", NULL};
+const char *const state_names[] = {"pass", "fail", "waived", "not-tested", NULL};
+const char *const file_use_names[] = {"used", "unused", "duplicate", "unrecognised",
+                                      NULL};
+
+enum decision verdict_for_stages(const struct verdict *verdict, stage_set stages)
+{
+    enum decision decision = DECISION_ACCEPT;
+    VEC_EACH(entry, &verdict->gates) {
+        const struct gate_result *result = *entry;
+        bool counts = (result->gate->stages & stages) ||
+                      text_equal(result->gate->defined_by, "evidence");
+        if (counts && result->effect > decision)
+            decision = result->effect;
+    }
+    return decision;
+}
+
+const struct gate_result *verdict_taint(const struct verdict *verdict, enum stage stage)
+{
+    VEC_EACH(entry, &verdict->gates) {
+        const struct gate *gate = (*entry)->gate;
+        const struct metric_info *info =
+            gate->metric ? metric_find(gate->metric) : NULL;
+        if ((*entry)->state == STATE_FAIL && (gate->stages & STAGE_BIT(stage)) &&
+            info && (info->flags & METRIC_TAINTS))
+            return *entry;
+    }
+    return NULL;
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "runner/ledger.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/decode.h"
+#include "base/files.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "judge/frozen.h"
+#include "tools/tool.h"
+
+static int put_visible_copy(struct ledger *ledger, struct error *err)
+{
+    const struct buffer *bytes = &ledger->contract->bytes;
+    return file_write(campaign_path(&ledger->store.campaign, CONTRACT_FILE),
+                      bytes->data, bytes->length, err);
+}
+
+static int freeze(struct ledger *ledger, const struct ledger_request *request,
+                  struct error *err)
+{
+    struct store *store = &ledger->store;
+    const struct contract *contract = ledger->contract;
+    struct digest digest;
+    json_t *profiles = json_array(), *fields = json_pack("{so}", "profiles", profiles);
+    int result = 0;
+    VEC_EACH(profile, &contract->profiles) {
+        result |=
+            store_put_input(store, profile->text, strlen(profile->text), &digest, err);
+        json_array_append_new(profiles,
+                              json_pack("{so ss}", "name", json_text(profile->name),
+                                        "sha256", digest.hex));
+    }
+    if (result < 0 || store_put_input(store, contract->bytes.data,
+                                      contract->bytes.length, &digest, err) < 0) {
+        json_decref(fields);
+        return -1;
+    }
+    json_put_text(fields, "sha256", digest.hex);
+    json_put_text(fields, "by", request->by);
+    json_put_text(fields, "reason", request->reason);
+    return store_add(store, "contract", fields, err);
+}
+
+static bool same_settings(const pair_list *a, const pair_list *b)
+{
+    VEC_EACH(pair, a)
+        if (!text_equal(pairs_get(b, pair->key), pair->value))
+            return false;
+    return a->count == b->count;
+}
+
+static int amend(struct ledger *ledger, const struct ledger_request *request,
+                 const struct contract *before, struct error *err)
+{
+    struct arena *arena = &ledger->store.campaign.arena;
+    string_list changes = contract_changes(arena, before, ledger->contract);
+    VEC_EACH(change, &changes)
+        VEC_PUSH(arena, &ledger->amended, arena_strdup(arena, *change));
+    if (freeze(ledger, request, err) < 0)
+        return -1;
+    if (same_settings(&before->environment, &ledger->contract->environment))
+        return 0;
+    struct note note = {.kind = NOTE_BASELINE,
+                        .by = request->by,
+                        .text = "the site's settings were amended"};
+    return store_add(&ledger->store, "note", note_json(&note), err);
+}
+
+/* An edit to the visible copy is someone's work: never write over it unasked. */
+static int check_visible_copy(struct ledger *ledger, const struct contract *frozen,
+                              struct error *err)
+{
+    struct campaign *campaign = &ledger->store.campaign;
+    const char *path = campaign_path(campaign, CONTRACT_FILE);
+    struct buffer bytes = {0};
+    bool known = !path_exists(path);
+    if (!known && file_read(path, DOC_SIZE_LIMIT, &bytes, err) == 0) {
+        struct digest digest = digest_of(bytes.data, bytes.length);
+        known = !strcmp(digest.hex, digest_of(ledger->contract->bytes.data,
+                                              ledger->contract->bytes.length)
+                                        .hex);
+        VEC_EACH(entry, &campaign->contracts)
+            known |= !strcmp(digest.hex, entry->sha256);
+    }
+    buffer_release(&bytes);
+    if (known)
+        return 0;
+    return error_set(err,
+                     frozen
+                         ? "%s was edited after it was frozen: record the edit with "
+                           "`shakedown note DIR --amend "
+                           "DIR/contract.yaml`, or delete the file to have it restored"
+                         : "%s is another contract than the one given",
+                     path);
+}
+
+int ledger_open(struct ledger *ledger, const struct ledger_request *request,
+                struct error *err)
+{
+    *ledger = (struct ledger){.contract = request->contract};
+    struct campaign *campaign = &ledger->store.campaign;
+    if (store_open(&ledger->store, request->folder, request->contract != NULL, false,
+                   err) < 0)
+        return -1;
+    struct contract *frozen = NULL;
+    if (campaign->contracts.count &&
+        !(frozen = frozen_contract_load(campaign, VEC_LAST(&campaign->contracts), err)))
+        return error_wrap(err, "%s is damaged", request->folder);
+    if (!frozen && !ledger->contract)
+        return error_set(err, "%s holds no contract yet: give --contract",
+                         request->folder);
+    if (!ledger->contract ||
+        (frozen &&
+         frozen_contract_is(VEC_LAST(&campaign->contracts), ledger->contract))) {
+        contract_destroy(ledger->contract);
+        ledger->contract = frozen;
+    }
+    int result = check_visible_copy(ledger, frozen, err);
+    if (result == 0 && frozen != ledger->contract)
+        result =
+            frozen ? amend(ledger, request, frozen, err) : freeze(ledger, request, err);
+    if (frozen != ledger->contract)
+        contract_destroy(frozen);
+    if (result < 0 || store_commit(&ledger->store, err) < 0)
+        return -1;
+    return put_visible_copy(ledger, err);
+}
+
+void ledger_close(struct ledger *ledger)
+{
+    store_close(&ledger->store);
+    contract_destroy(ledger->contract);
+    ledger->contract = NULL;
+}
+
+int ledger_put_waivers(struct ledger *ledger, const char *path, struct error *err)
+{
+    struct buffer text = {0};
+    struct digest digest;
+    waiver_list waivers = {0};
+    bool stored =
+        file_read_text(path, DOC_SIZE_LIMIT, &text, err) == 0 &&
+        waivers_parse(&ledger->contract->arena, path, buffer_text(&text), &waivers,
+                      err) == 0 &&
+        waivers_check(ledger->contract, &waivers, err) == 0 &&
+        store_put_input(&ledger->store, text.data, text.length, &digest, err) == 0;
+    buffer_release(&text);
+    if (!stored || store_add(&ledger->store, "waivers",
+                             json_pack("{ss}", "sha256", digest.hex), err) < 0)
+        return -1;
+    return store_commit(&ledger->store, err);
+}
+
+int ledger_put_note(struct ledger *ledger, struct note *note, const char *attachment,
+                    struct error *err)
+{
+    struct arena *arena = &ledger->store.campaign.arena;
+    if (attachment) {
+        struct buffer bytes = {0};
+        struct digest digest;
+        int result = file_read(attachment, INPUT_LIMIT_BYTES, &bytes, err);
+        if (result == 0)
+            result =
+                store_put_input(&ledger->store, bytes.data, bytes.length, &digest, err);
+        buffer_release(&bytes);
+        if (result < 0)
+            return -1;
+        note->attachment = path_name(attachment);
+        note->attachment_sha256 = arena_strdup(arena, digest.hex);
+    }
+    note->text = secrets_masked(arena, note->text, environ);
+    if (store_add(&ledger->store, "note", note_json(note), err) < 0)
+        return -1;
+    return store_commit(&ledger->store, err);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Opens an evidence folder under its contract, and records what changes in it. */
+#pragma once
+
+#include "contract/contract.h"
+#include "evidence/store.h"
+
+/* A folder that is open for writing, with the contract that rules it. */
+struct ledger {
+    struct store store;
+    struct contract *contract;
+    string_list amended; /* what opening it changed in the contract */
+};
+
+struct ledger_request {
+    const char *folder;
+    /* Given to the ledger, whatever happens. NULL means the folder's own. Else it is
+     * frozen in a new folder, and is an amendment if the folder has another. */
+    struct contract *contract;
+    const char *by, *reason; /* of an amendment; may be NULL */
+};
+
+/* Close the ledger either way. */
+int ledger_open(struct ledger *ledger, const struct ledger_request *request,
+                struct error *err);
+void ledger_close(struct ledger *ledger);
+
+/* These commit. The waivers of a file replace those that the folder had. */
+int ledger_put_waivers(struct ledger *ledger, const char *path, struct error *err);
+/* `attachment` is a path, or NULL. */
+int ledger_put_note(struct ledger *ledger, struct note *note, const char *attachment,
+                    struct error *err);

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "tools/tool.h"
+
+#include <string.h>
+
+#include "base/decode.h"
+#include "base/secrets.h"
+
+extern const struct tool tool_inventory, tool_measurements, tool_nccl_debug,
+    tool_nccl_json, tool_nccl_tests, tool_nccom_test, tool_perftest, tool_perftest_json;
+
+const struct tool *const tool_table[] = {
+    &tool_inventory,     &tool_measurements, &tool_nccl_json,
+    &tool_perftest_json, &tool_nccl_tests,   &tool_nccl_debug,
+    &tool_nccom_test,    &tool_perftest,     NULL,
+};
+
+const struct tool *tool_find(const char *name)
+{
+    for (const struct tool *const *tool = tool_table; *tool; tool++)
+        if (strcmp((*tool)->name, name) == 0)
+            return *tool;
+    return NULL;
+}
+
+const char *tools_ask(struct arena *arena, const char *metric,
+                      const struct labels *wanted)
+{
+    for (const struct tool *const *tool = tool_table; *tool; tool++)
+        if ((*tool)->ask &&
+            run_yields(&(struct run){.yields = (*tool)->yields}, metric))
+            return (*tool)->ask(arena, metric, wanted);
+    return NULL;
+}
+
+static int read_documents(struct reading *reading, struct error *err)
+{
+    for (const struct tool *const *tool = tool_table; *tool && !reading->run_count;
+         tool++) {
+        reading->tool = *tool;
+        if ((*tool)->input == TOOL_DOCUMENT && (*tool)->recognise(reading->text) &&
+            (*tool)->read(reading, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int read_logs(struct reading *reading, struct error *err)
+{
+    VEC(const struct tool *) found = {0};
+    for (const struct tool *const *tool = tool_table; *tool; tool++)
+        if ((*tool)->input == TOOL_LOG && (*tool)->recognise(reading->text))
+            VEC_PUSH(&reading->scratch, &found, *tool);
+    if (found.count)
+        log_split(&reading->scratch, reading->text, reading->source->lines_before,
+                  &reading->log);
+    VEC_EACH(tool, &found) {
+        reading->tool = *tool;
+        if ((*tool)->read(reading, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* The run of a tool that we started, and that printed nothing of its own. */
+static int report_silence(struct reading *reading, struct error *err)
+{
+    reading->tool = tool_find(reading->source->tool);
+    if (!reading->tool)
+        return error_set(err, "%s: this release has no reader for '%s'",
+                         reading->source->file, reading->source->tool);
+    struct run *run = reading_new_run(reading, reading->source->lines_before + 1);
+    reading_mark(reading, run, RUN_INCOMPLETE, run->line, "it printed no result");
+    if (reading_open(reading, run, err) < 0)
+        return -1;
+    reading_close(reading, run);
+    return 0;
+}
+
+int tools_read(struct pool *pool, const struct source *source, char *text,
+               const struct sink *sink, struct error *err)
+{
+    struct reading reading = {
+        .pool = pool, .sink = sink, .source = source, .text = text};
+    log_strip_colour(text);
+    /* Looked at first, since a document's reader edits the text. */
+    bool is_also_log = false;
+    for (const struct tool *const *tool = tool_table; *tool && !is_also_log; tool++)
+        is_also_log = (*tool)->input == TOOL_LOG && (*tool)->recognise(text);
+    if (is_also_log)
+        reading.text = arena_strdup(&reading.scratch, text);
+    int result = read_documents(&reading, err);
+    reading.text = text;
+    if (result == 0 && is_also_log)
+        result = read_logs(&reading, err);
+    if (result == 0 && reading.run_count == 0 && source->tool)
+        result = report_silence(&reading, err);
+    arena_release(&reading.scratch);
+    return result < 0 ? -1 : (int)reading.run_count;
+}
+
+static bool redact_text(struct buffer *text, char *const *environment)
+{
+    bool changed = false;
+    for (const struct tool *const *tool = tool_table; *tool; tool++)
+        if ((*tool)->redact && (*tool)->recognise(buffer_text(text)))
+            changed |= (*tool)->redact(text);
+    return secrets_mask(text, environment) > 0 || changed;
+}
+
+bool tools_redact(struct buffer *bytes, char *const *environment)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    buffer_add(&text, bytes->data, bytes->length);
+    /* Compressed and UTF-16 files hide their secrets until they are decoded. */
+    bool is_encoded = strlen(buffer_text(&text)) < text.length;
+    if (is_encoded && decode_text(&text, INPUT_LIMIT_BYTES, &ignored) < 0) {
+        buffer_cut(&text, 0);
+        buffer_add(&text, bytes->data, bytes->length);
+    }
+    bool changed = redact_text(&text, environment);
+    buffer_release(changed ? bytes : &text);
+    if (changed)
+        *bytes = text;
+    return changed;
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The tools whose output we read, each found by content. */
+#pragma once
+
+#include "tools/reading.h"
+
+enum tool_input {
+    TOOL_DOCUMENT, /* takes the whole text; only the first that recognises it reads */
+    TOOL_LOG,      /* takes lines; one log may hold the output of several */
+};
+
+struct tool {
+    const char *name;
+    const char *summary;
+    enum tool_input input;
+    const char *const *yields; /* patterns of its metrics, or NULL for any */
+    /* Optional: the command that would measure a metric under those labels. */
+    const char *(*ask)(struct arena *arena, const char *metric,
+                       const struct labels *wanted);
+
+    /* Looks at the decoded text, prefixes and all. It may be generous: a reader that
+     * then finds no run has recognised nothing. */
+    bool (*recognise)(const char *text);
+    /* Fails only for input that its author must correct. A tool's own failure is a
+     * run with that status. */
+    int (*read)(struct reading *reading, struct error *err);
+    /* Optional: drop what this format is known to leak. Returns whether it did. */
+    bool (*redact)(struct buffer *text);
+};
+
+extern const struct tool *const tool_table[]; /* NULL-terminated */
+const struct tool *tool_find(const char *name);
+/* The command to run, or to ask a vendor for, to get a metric; NULL if we know none. */
+const char *tools_ask(struct arena *arena, const char *metric,
+                      const struct labels *wanted);
+
+/* Read decoded text, which is edited in place. Returns the number of runs: 0 means
+ * not recognised. A source that names its tool always yields a run. */
+int tools_read(struct pool *pool, const struct source *source, char *text,
+               const struct sink *sink, struct error *err);
+
+/* Take the secrets out of a file's bytes before they are stored. Without any, the
+ * bytes stay as they are; else they become plain UTF-8. Returns whether they changed.
+ */
+bool tools_redact(struct buffer *bytes, char *const *environment);
