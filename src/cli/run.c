@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* shakedown run, and the same under the name cluster-validate. */
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -91,6 +92,12 @@ static int read_options(struct job *job, struct error *err)
             return -1;
         request->stages |= strcmp(*operand, "all") == 0 ? STAGES_ALL : STAGE_BIT(stage);
     }
+    double deadline_ms = 0;
+    if (args_has(args, "deadline") &&
+        quantity_parse_as(&args->arena, args_value(args, "deadline"), "ms",
+                          &deadline_ms, err) < 0)
+        return error_wrap(err, "--deadline");
+    request->deadline_ms = (int64_t)fmin(deadline_ms, 1e12);
     request->command = args->line;
     request->say = say;
     request->summarize = report_summary;
@@ -202,6 +209,8 @@ const struct command command_run = {
              "The evidence folder (default: evidence-NAME, or survey-TIME)", false},
             {"launcher", "L", "How to reach the nodes: local", false},
             {"nodes", "LIST", "Run on these nodes only", false},
+            {"deadline", "TIME",
+             "Stop a task after this long (default: the stage's own)", false},
             {"party", "WHO", "Who measures, in a purchase: buyer or supplier", false},
             {"keep-going", NULL, "Run a stage even if one that it rests on failed",
              false},

@@ -135,9 +135,12 @@ static int run_stage(struct runner *runner, const struct stage_driver *driver)
         return -1;
     say(runner, "stage %s: running on %s", stage_names[driver->stage],
         hostlist_compress(runner->arena, &request->nodes));
-    VEC_EACH(task, &tasks)
+    VEC_EACH(task, &tasks) {
+        task->deadline_ms =
+            request->deadline_ms ? request->deadline_ms : task->deadline_ms;
         if (run_task(runner, run, task) < 0)
             return -1;
+    }
     if (manifest_finish_run(ledger, run, runner->err) < 0 || judge_so_far(runner) < 0)
         return -1;
     return request->summarize(&ledger->store.campaign, run, runner->judgement->verdict,

@@ -12,6 +12,7 @@ struct run_request {
     stage_set stages;
     bool keep_going; /* run a stage although one that it rests on has not passed */
     bool stop_at_any_miss; /* not only at a fault that taints later results */
+    int64_t deadline_ms;   /* for each task; 0 for the stage's own */
     const char *party;     /* who measures; may be NULL */
     string_list command;   /* for the manifest */
     /* Called with progress, and after each stage run with the verdict so far. */

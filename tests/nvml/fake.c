@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A stand-in for NVML. Variables named FAKE_* set its GPUs and their faults. */
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define PCI_TYPE struct nvml_pci
+#define MEMORY_TYPE struct nvml_memory
+#define BAR1_TYPE struct nvml_bar1
+#include "shapes.h"
+
+/* Declared by their shapes, so that a definition of another type does not compile. */
+#define DECLARE_CALL(function, shape) __typeof__(*(nvml_##shape##_call)0) function;
+#define DECLARE_QUESTION(key, function, shape, which) DECLARE_CALL(function, shape)
+NVML_SYSTEM_CALLS(DECLARE_CALL)
+NVML_QUESTIONS(DECLARE_QUESTION) // NOLINT(readability-redundant-declaration)
+
+#define MIB (1ULL << 20)
+
+struct nvmlDevice_st {
+    unsigned index;
+};
+
+static unsigned long long setting(const char *name, unsigned long long fallback)
+{
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 0) : fallback;
+}
+
+/* Faults are GPU 1's. */
+static unsigned long long fault(nvml_device device, const char *name)
+{
+    return device->index == 1 ? setting(name, 0) : 0;
+}
+
+static unsigned say(char *out, unsigned size, const char *text, unsigned index)
+{
+    snprintf(out, size, "%s%u", text, index);
+    return 0;
+}
+
+unsigned nvmlInit_v2(void)
+{
+    return setting("FAKE_NO_DRIVER", 0) ? FAKE_DRIVER_NOT_LOADED : 0;
+}
+
+unsigned nvmlShutdown(void)
+{
+    return 0;
+}
+
+const char *nvmlErrorString(unsigned status)
+{
+    return status == FAKE_GPU_IS_LOST     ? "GPU is lost"
+           : status == FAKE_NOT_SUPPORTED ? "Not Supported"
+                                          : "Driver Not Loaded";
+}
+
+unsigned nvmlSystemGetDriverVersion(char *out, unsigned size)
+{
+    return say(out, size, "580.95.", (unsigned)setting("FAKE_DRIVER", 10));
+}
+
+unsigned nvmlSystemGetCudaDriverVersion_v2(int *version)
+{
+    *version = 12080;
+    return 0;
+}
+
+unsigned nvmlDeviceGetCount_v2(unsigned *count)
+{
+    *count = (unsigned)setting("FAKE_GPUS", 2);
+    return 0;
+}
+
+unsigned nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
+{
+    static struct nvmlDevice_st current;
+    current.index = index;
+    *device = &current;
+    if (fault(*device, "FAKE_HANG"))
+        pause();
+    if (fault(*device, "FAKE_CRASH"))
+        raise(SIGKILL);
+    return fault(*device, "FAKE_LOST") ? FAKE_GPU_IS_LOST : 0;
+}
+
+#define TEXT_CALL(function, text, number)                                              \
+    unsigned function(nvml_device device, char *out, unsigned size)                    \
+    {                                                                                  \
+        (void)device;                                                                  \
+        return say(out, size, text, number);                                           \
+    }
+TEXT_CALL(nvmlDeviceGetName, "NVIDIA H100 80GB HBM", 3)
+TEXT_CALL(nvmlDeviceGetUUID, "GPU-fake-", device->index)
+TEXT_CALL(nvmlDeviceGetSerial, "165000", device->index)
+TEXT_CALL(nvmlDeviceGetVbiosVersion, "96.00.DA.00.0", 1)
+
+#define NUMBER_CALL(function, number)                                                  \
+    unsigned function(nvml_device device, unsigned *out)                               \
+    {                                                                                  \
+        (void)device;                                                                  \
+        *out = number;                                                                 \
+        return 0;                                                                      \
+    }
+NUMBER_CALL(nvmlDeviceGetPersistenceMode, 1)
+NUMBER_CALL(nvmlDeviceGetPowerUsage, 71500)
+NUMBER_CALL(nvmlDeviceGetEnforcedPowerLimit, 700000)
+NUMBER_CALL(nvmlDeviceGetCurrPcieLinkGeneration, 1)
+NUMBER_CALL(nvmlDeviceGetMaxPcieLinkGeneration, 5)
+NUMBER_CALL(nvmlDeviceGetCurrPcieLinkWidth, fault(device, "FAKE_NARROW") ? 8 : 16)
+NUMBER_CALL(nvmlDeviceGetMaxPcieLinkWidth, 16)
+
+unsigned nvmlDeviceGetPciInfo_v3(nvml_device device, struct nvml_pci *pci)
+{
+    snprintf(pci->bus_id, sizeof pci->bus_id, "00000000:%02X:00.0",
+             0x18 + device->index);
+    return 0;
+}
+
+unsigned nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory *memory)
+{
+    (void)device;
+    memory->total = 81559 * MIB;
+    memory->used = 4 * MIB;
+    return memory->version == NVML_API_MEMORY_VERSION ? 0 : FAKE_NOT_SUPPORTED;
+}
+
+unsigned nvmlDeviceGetBAR1MemoryInfo(nvml_device device, struct nvml_bar1 *bar1)
+{
+    (void)device;
+    bar1->total = 131072 * MIB;
+    return 0;
+}
+
+unsigned nvmlDeviceGetMigMode(nvml_device device, unsigned *current, unsigned *pending)
+{
+    (void)device;
+    *current = 0;
+    *pending = 1;
+    return 0;
+}
+
+unsigned nvmlDeviceGetEccMode(nvml_device device, unsigned *current, unsigned *pending)
+{
+    (void)device;
+    *current = 1;
+    *pending = 0;
+    return 0;
+}
+
+unsigned nvmlDeviceGetTotalEccErrors(nvml_device device, unsigned type,
+                                     unsigned counter, unsigned long long *count)
+{
+    *count = type == NVML_API_ERRORS_CORRECTED ? 7 : fault(device, "FAKE_UNCORRECTED");
+    return counter != NVML_API_SINCE_DRIVER_LOAD || fault(device, "FAKE_NO_ECC")
+               ? FAKE_NOT_SUPPORTED
+               : 0;
+}
+
+unsigned nvmlDeviceGetRemappedRows(nvml_device device, unsigned *corrected,
+                                   unsigned *uncorrected, unsigned *pending,
+                                   unsigned *failed)
+{
+    *corrected = *uncorrected = 2;
+    *pending = (unsigned)fault(device, "FAKE_REMAP_PENDING");
+    *failed = (unsigned)fault(device, "FAKE_REMAP_FAILED");
+    return 0;
+}
+
+unsigned nvmlDeviceGetTemperature(nvml_device device, unsigned sensor,
+                                  unsigned *degrees)
+{
+    *degrees = 30 + device->index;
+    return sensor == NVML_API_CORE_SENSOR ? 0 : FAKE_NOT_SUPPORTED;
+}
+
+unsigned nvmlDeviceGetMaxClockInfo(nvml_device device, unsigned clock, unsigned *mhz)
+{
+    (void)device;
+    *mhz = clock == NVML_API_CLOCK_SM ? 1980 : 2619;
+    return 0;
+}
+
+unsigned nvmlDeviceGetCurrentClocksThrottleReasons(nvml_device device,
+                                                   unsigned long long *reasons)
+{
+    *reasons = 1 | fault(device, "FAKE_REASONS"); /* idle, which is healthy */
+    return 0;
+}

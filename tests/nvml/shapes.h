@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The type of each function that the probe calls, and that the fake must have. */
+#pragma once
+
+#include "probes/nvml_api.h"
+
+#define NVML_SYSTEM_CALLS(X)                                                           \
+    X(nvmlInit_v2, plain)                                                              \
+    X(nvmlShutdown, plain)                                                             \
+    X(nvmlErrorString, message)                                                        \
+    X(nvmlSystemGetDriverVersion, system_text)                                         \
+    X(nvmlSystemGetCudaDriverVersion_v2, system_int)                                   \
+    X(nvmlDeviceGetCount_v2, count)                                                    \
+    X(nvmlDeviceGetHandleByIndex_v2, handle)
+
+/* The includer says what the three structures are called. */
+typedef unsigned (*nvml_pci_call)(nvml_device, PCI_TYPE *);
+typedef unsigned (*nvml_memory_call)(nvml_device, MEMORY_TYPE *);
+typedef unsigned (*nvml_bar1_call)(nvml_device, BAR1_TYPE *);
+
+enum { FAKE_NOT_SUPPORTED = 3, FAKE_DRIVER_NOT_LOADED = 9, FAKE_GPU_IS_LOST = 15 };
