@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/buffer.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 char *buffer_reserve(struct buffer *buffer, size_t extra)
 {
@@ -76,6 +78,16 @@ char *buffer_finish(struct buffer *buffer, struct arena *arena)
     char *text = arena_strndup(arena, buffer_text(buffer), buffer->length);
     buffer_release(buffer);
     return text;
+}
+
+int buffer_flush(struct buffer *buffer, int fd)
+{
+    ssize_t written = buffer->length ? write(fd, buffer->data, buffer->length) : 0;
+    if (written <= 0)
+        return written == 0 || errno == EAGAIN || errno == EINTR ? 0 : -1;
+    memmove(buffer->data, buffer->data + written, buffer->length - (size_t)written);
+    buffer_cut(buffer, buffer->length - (size_t)written);
+    return 0;
 }
 
 void buffer_release(struct buffer *buffer)

@@ -26,4 +26,7 @@ char *buffer_text(struct buffer *buffer) __attribute__((returns_nonnull));
 unsigned buffer_lines(const struct buffer *buffer);
 /* Move the text into an arena and release the buffer. */
 char *buffer_finish(struct buffer *buffer, struct arena *arena);
+/* Write what a descriptor will take without waiting, and drop that from the front.
+ * Returns -1 if it is broken. */
+int buffer_flush(struct buffer *buffer, int fd);
 void buffer_release(struct buffer *buffer);

@@ -39,6 +39,8 @@ char *path_escape(struct arena *arena, const char *name);
 
 /* Make a folder and its parents. */
 int folder_make(const char *path, struct error *err);
+/* Remove a folder and all below it, without following links or crossing mounts. */
+void folder_remove(const char *path);
 /* The names in a folder, in natural order. */
 int folder_list(struct arena *arena, const char *path, string_list *names,
                 struct error *err);

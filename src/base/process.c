@@ -27,7 +27,11 @@ static _Noreturn void become_child(const struct process_request *request, int ou
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
     int in = request->input ? memfd_create("input", 0) : open("/dev/null", O_RDONLY);
     if (request->input &&
         (file_write_all(in, request->input, strlen(request->input)) < 0 ||
@@ -39,7 +43,8 @@ static _Noreturn void become_child(const struct process_request *request, int ou
     if (request->environment)
         VEC_EACH(entry, request->environment)
             putenv((char *)*entry);
-    execvp(request->argv[0], (char *const *)request->argv);
+    if (!request->folder || chdir(request->folder) == 0)
+        execvp(request->argv[0], (char *const *)request->argv);
     dprintf(STDERR_FILENO, "cannot run %s: %s\n", request->argv[0], strerror(errno));
     _exit(CANNOT_START);
 }
@@ -56,7 +61,7 @@ static bool drain(struct pollfd pipes[2], struct process_result *result, int wai
         ssize_t got = read(pipes[i].fd, buffer_reserve(into, READ_STEP), READ_STEP);
         if (got > 0) {
             buffer_cut(into, into->length + (size_t)got);
-        } else if (got == 0 || errno != EINTR) {
+        } else if (got == 0 || (errno != EINTR && errno != EAGAIN)) {
             close(pipes[i].fd);
             pipes[i].fd = -1;
         }
@@ -100,25 +105,42 @@ static void supervise(pid_t child, struct pollfd pipes[2],
         usleep(1000);
 }
 
-void process_run(const struct process_request *request, struct process_result *result)
+int process_spawn(const struct process_request *request, int pipes[2])
 {
-    *result = (struct process_result){.ending = ENDING_LOST};
     int out[2] = {-1, -1}, err[2] = {-1, -1};
     pid_t child = -1;
     if (pipe2(out, O_CLOEXEC) == 0 && pipe2(err, O_CLOEXEC) == 0)
         child = fork();
     if (child == 0)
         become_child(request, out[1], err[1]);
-    if (child < 0)
-        buffer_printf(&result->err, "cannot run %s: %s\n", request->argv[0],
-                      strerror(errno));
-    struct pollfd pipes[2] = {{out[0], POLLIN, 0}, {err[0], POLLIN, 0}};
+    int cause = errno;
     close(out[1]);
     close(err[1]);
-    if (child > 0) {
+    if (child > 0)
         setpgid(child, child);
-        supervise(child, pipes, request, result);
+    for (int i = 0; i < 2; i++) {
+        int fd = i ? err[0] : out[0];
+        pipes[i] = child > 0 ? fd : -1;
+        if (child > 0)
+            fcntl(fd, F_SETFL, O_NONBLOCK);
+        else
+            close(fd);
     }
+    errno = cause;
+    return child;
+}
+
+void process_run(const struct process_request *request, struct process_result *result)
+{
+    *result = (struct process_result){.ending = ENDING_LOST};
+    int fds[2];
+    pid_t child = process_spawn(request, fds);
+    if (child < 0) {
+        buffer_printf(&result->err, "cannot run %s: %s\n", request->argv[0], strerror(errno));
+        return;
+    }
+    struct pollfd pipes[2] = {{fds[0], POLLIN, 0}, {fds[1], POLLIN, 0}};
+    supervise(child, pipes, request, result);
     close(pipes[0].fd);
     close(pipes[1].fd);
 }

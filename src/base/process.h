@@ -20,6 +20,7 @@ struct process_request {
     const char *const *argv;        /* NULL-terminated; argv[0] is looked up in PATH */
     const string_list *environment; /* NAME=VALUE entries to add; may be NULL */
     const char *input;              /* for standard input; may be NULL */
+    const char *folder; /* to work in; may be NULL */
     int64_t deadline_ms;
     size_t output_limit;
 };
@@ -33,6 +34,9 @@ struct process_result {
 /* The child leads its own process group, all of which is killed when it ends. One
  * that survives SIGKILL, as in a hung driver call, is abandoned. */
 void process_run(const struct process_request *request, struct process_result *result);
+/* Only start it. `pipes` get its standard output and error, and never block. Returns
+ * its id, or -1 with errno set. */
+int process_spawn(const struct process_request *request, int pipes[2]);
 void process_result_release(struct process_result *result);
 
 /* "exited with status 3", "passed its deadline", ... */

@@ -1,27 +1,89 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A unit of work on the nodes, as plain data. */
+/* A unit of work on the nodes as plain data, and what carries one out. */
 #pragma once
 
 #include <stdint.h>
 
-#include "base/arena.h"
+#include "base/process.h"
+
+/* As argv[0], this executable. */
+#define TASK_SELF "{shakedown}"
+/* Anywhere in an argument, what the task's leader printed after its `ready` text. */
+#define TASK_TOKEN "{token}"
+
+/* A file to put in a member's working folder, which is its own and is removed. */
+struct task_file {
+    const char *name, *text;
+};
 
 /* One process of a task. */
 struct member {
     const char *node;
-    string_list argv;        /* TASK_SELF in argv[0] stands for this executable */
+    string_list argv;
     string_list environment; /* NAME=VALUE */
-    const char *tool;        /* the reader of its output */
-    string_list labels;      /* key=value, for its records */
+    VEC(struct task_file) files;
+    string_list cleanup; /* a command to run after it, however it ends */
+    const char *tool;    /* the reader of its output; NULL to keep it unread */
+    string_list labels;  /* key=value, for its records */
+    /* Makes it a leader: later members start once it prints a line that begins so. */
+    const char *ready;
+    bool is_background; /* runs until the others have ended, and is then stopped */
 };
-
-#define TASK_SELF "{shakedown}"
 
 struct task {
     const char *name; /* of the case; the same whenever the case is planned */
     VEC(struct member) members;
-    int64_t deadline_ms;
+    string_list also_on; /* nodes that a member reaches by itself, as mpirun does */
+    /* What it needs to itself on each of its nodes: "gpu", "rail 3", or "*" for all.
+     * Tasks run side by side unless they claim the same thing on one node. */
+    string_list claims;
+    bool is_stress; /* needs the user's approval, and idle GPUs */
+    int64_t estimate_ms, deadline_ms;
     size_t output_limit; /* for each member */
 };
 
 typedef VEC(struct task) task_list;
+
+/* A member while it runs. The executor adds to `result` as output comes. */
+struct execution {
+    const struct member *member;
+    string_list argv; /* with the token filled in */
+    int64_t deadline_ms;
+    size_t output_limit;
+    struct process_result result;
+    const char *cause; /* why it was lost */
+    bool started, stopping, done;
+    bool restartable; /* lost with its agent, on a node that still answers */
+};
+
+struct node_report {
+    const char *problem; /* why it cannot be reached, or NULL */
+    const char *host, *architecture, *agent_sha256;
+    int64_t clock_offset_us; /* its clock less ours */
+    int64_t round_trip_us;   /* twice the most that the offset can be wrong by */
+};
+
+/* Real nodes through their agents, or the simulated cluster. */
+struct executor {
+    /* Reach the nodes, or find that they cannot be. Fails only if none could be tried. */
+    int (*connect)(struct executor *self, const string_list *nodes, struct error *err);
+    /* How a node stands now. */
+    struct node_report (*report)(struct executor *self, const char *node);
+    /* The execution must stay where it is until it is done. */
+    void (*start)(struct executor *self, struct execution *execution);
+    void (*stop)(struct executor *self, struct execution *execution);
+    /* Return when something has happened, or after that long. */
+    void (*wait)(struct executor *self, int64_t ms);
+    int64_t (*steady_us)(struct executor *self);
+    /* Stop everything, leave nothing on the nodes, and give them back. connect() may
+     * take them again. */
+    void (*disconnect)(struct executor *self);
+    void (*destroy)(struct executor *self);
+};
+
+/* From a NULL-terminated list of words. */
+string_list task_words(struct arena *arena, const char *const *words);
+#define TASK_WORDS(arena, ...) task_words(arena, (const char *const[]){__VA_ARGS__, NULL})
+string_list task_nodes(struct arena *arena, const struct task *task);
+/* A command as it could be typed into a shell. */
+const char *task_describe_command(struct arena *arena, const string_list *argv);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A program that spans nodes, as a task that the agents start. */
+#pragma once
+
+#include "evidence/task.h"
+
+enum job_starter {
+    JOB_MPIRUN,   /* Open MPI's, from the first node; it must reach the others itself */
+    JOB_SRUN,     /* a step inside the agents' allocation, from the first node */
+    JOB_TORCHRUN, /* on every node; they meet at the first */
+};
+
+struct job {
+    enum job_starter starter;
+    string_list nodes;
+    int processes_per_node;
+    string_list options;     /* for the starter, such as --mpi=pmix */
+    string_list environment; /* NAME=VALUE, for every rank */
+    string_list argv;
+    const char *tool;
+    const char *meeting_point; /* for torchrun: HOST:PORT, as the nodes reach the first */
+};
+
+/* Add the job's members to a task. */
+void job_add_members(struct arena *arena, const struct job *job, struct task *task);
