@@ -14,9 +14,9 @@ static const char *skip_escape(const char *at)
         at += 2 + strspn(at + 2, DIGITS ";?");
         return at + (*at && *at != '\n');
     }
-    if (at[1] == ']') { /* a window title */
-        at += strcspn(at, "\a\n");
-        return at + (*at == '\a');
+    if (at[1] == ']') { /* a window title or a link */
+        at += 2 + strcspn(at + 2, "\a\n\x1b");
+        return at + (text_starts(at, "\x1b\\") ? 2 : *at == '\a');
     }
     return at + (at[1] == '(' && at[2] && at[2] != '\n' ? 3 : 1);
 }
@@ -33,6 +33,31 @@ void log_strip_colour(char *text)
             *out++ = *at++;
     }
     *out = '\0';
+}
+
+void log_plain_spaces(char *text)
+{
+    char *out = strstr(text, "\xc2\xa0");
+    if (!out)
+        return;
+    for (const char *at = out; *at; at++) {
+        bool no_break = at[0] == '\xc2' && at[1] == '\xa0';
+        at += no_break;
+        *out++ = no_break ? ' ' : *at;
+    }
+    *out = '\0';
+}
+
+bool log_prints_any(const char *line, const char *const *messages)
+{
+    line = text_skip_space(line);
+    for (; *messages; messages++) {
+        const char *at = strstr(line, *messages);
+        if (at && !memchr(line, '`', (size_t)(at - line)) &&
+            !(at > line && at[-1] == '\t'))
+            return true;
+    }
+    return false;
 }
 
 /* Whether text starts with the shape, where 9 stands for any digit. */
@@ -103,14 +128,14 @@ static size_t host_prefix(const char *text)
 }
 
 /* "Warning: ..." looks like pdsh's prefix too. A real one also stands before the
- * lines that no message starts with: comments, rules and JSON. */
+ * lines that no message starts with: comments, rules, headings and JSON. */
 static bool has_host_prefixes(const struct log *log)
 {
     VEC_EACH(line, &log->lines) {
         size_t length = host_prefix(line->text);
         const char *rest = text_skip_space(line->text + length + (length > 0));
-        if (length &&
-            (*rest == '#' || text_starts(rest, "-----") || text_starts(rest, "{\"")))
+        if (length && (*rest == '#' || text_starts(rest, "-----") ||
+                       text_starts(rest, "size(B)") || text_starts(rest, "{\"")))
             return true;
     }
     return false;
@@ -143,6 +168,35 @@ static void strip_prefixes(struct arena *arena, struct log_line *line,
     }
 }
 
+/* Open MPI tags each piece that it forwards, so a tag may stand inside a line. */
+static char *inner_tag(char *text)
+{
+    for (char *end = text; (end = strstr(end, "]<std")); end++) {
+        char *start = end;
+        while (start > text && *start != '[' && *start != ' ' && *start != '<')
+            start--;
+        if (*start == '[' && start > text)
+            return start;
+    }
+    return NULL;
+}
+
+static void add_line(struct arena *arena, struct log *log, struct log_line line,
+                     struct map *streams)
+{
+    for (char *rest = line.text; rest;) {
+        line.text = rest;
+        line.stream = 0;
+        strip_prefixes(arena, &line, streams);
+        /* A tag that is left at the start follows a prefix that goes later. */
+        rest = line.text + host_prefix(line.text);
+        rest = inner_tag(rest + strspn(rest, ": "));
+        if (rest)
+            line.text = arena_strndup(arena, line.text, (size_t)(rest - line.text));
+        VEC_PUSH(arena, &log->lines, line);
+    }
+}
+
 void log_split(struct arena *arena, char *text, unsigned lines_before, struct log *log)
 {
     struct map streams = {0}, hosts = {0};
@@ -154,8 +208,7 @@ void log_split(struct arena *arena, char *text, unsigned lines_before, struct lo
         number += *text == '\n';
         if (*text)
             *text++ = '\0';
-        strip_prefixes(arena, &line, &streams);
-        VEC_PUSH(arena, &log->lines, line);
+        add_line(arena, log, line, &streams);
     }
     bool by_host = has_host_prefixes(log);
     VEC_EACH(line, &log->lines) {

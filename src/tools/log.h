@@ -22,3 +22,9 @@ struct log {
 void log_split(struct arena *arena, char *text, unsigned lines_before, struct log *log);
 /* Only the colour codes, for text that is not a log. */
 void log_strip_colour(char *text);
+/* Text that was pasted through a web page or a mail has no-break spaces. */
+void log_plain_spaces(char *text);
+
+/* Whether a line prints one of the messages, rather than quoting it as notes and
+ * tables about a run do. */
+bool log_prints_any(const char *line, const char *const *messages);

@@ -108,6 +108,12 @@ static int finish(struct reading *reading, const struct table *table, struct err
     return 0;
 }
 
+/* The runtime's messages start with a digit too: that of their date. */
+static bool is_count(const char *cell)
+{
+    return !cell[strspn(cell, "0123456789")];
+}
+
 static int read_tables(struct reading *reading, struct error *err)
 {
     struct table **open =
@@ -130,7 +136,7 @@ static int read_tables(struct reading *reading, struct error *err)
         } else if (*table && strstr(line->text, "ERROR")) {
             reading_mark(reading, (*table)->run, RUN_FAILED, line->number, "%s",
                          line->text);
-        } else if (*table && char_is_digit(*cells[0])) {
+        } else if (*table && is_count(cells[0])) {
             read_row(reading, *table, line->number, cells, count);
         }
     }

@@ -83,6 +83,7 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
     struct reading reading = {
         .pool = pool, .sink = sink, .source = source, .text = text};
     log_strip_colour(text);
+    log_plain_spaces(text);
     /* Looked at first, since a document's reader edits the text. */
     bool is_also_log = false;
     for (const struct tool *const *tool = tool_table; *tool && !is_also_log; tool++)

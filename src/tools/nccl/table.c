@@ -333,9 +333,9 @@ static void read_line(struct state *state)
 {
     char *text = arena_strdup(state->scratch, state->line->text);
     const char *at = nccl_debug_start(text);
-    bool own_failure = text_has_any(text, own_failures);
-    if (own_failure || (!at && text_has_any(text, launcher_failures))) {
-        read_failure(state, text, own_failure);
+    if (text_has_any(text, own_failures) ||
+        (!at && text_has_any(text, launcher_failures))) {
+        read_failure(state, text, log_prints_any(text, own_failures));
         return;
     }
     if (at || text_starts(text_skip_space(text), "NCCL version") ||

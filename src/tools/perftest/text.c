@@ -221,10 +221,9 @@ static void read_line(struct state *state)
     struct arena *scratch = &state->reading->scratch;
     struct block *block = state->newest[state->line->stream];
     char *text = text_trim(arena_strdup(scratch, state->line->text));
-    bool own_failure = text_has_any(text, own_failures);
-    if (own_failure ||
+    if (text_has_any(text, own_failures) ||
         (text_has_any(text, other_failures) && !strstr(text, " NCCL "))) {
-        read_failure(state, text, own_failure);
+        read_failure(state, text, log_prints_any(text, own_failures));
     } else if (strstr(text, "Waiting for client to connect")) {
         block = block_for_preamble(state);
         (block->is_server ? start_block(state) : block)->is_server = true;
