@@ -47,6 +47,7 @@ void nccl_result_init(struct reading *reading, struct nccl_result *result,
 {
     *result = (struct nccl_result){.run = reading_new_run(reading, line),
                                    .ranks_per_process = -1,
+                                   .min_bytes = -1,
                                    .max_bytes = -1,
                                    .step_factor = -1,
                                    .step_bytes = -1,
@@ -140,7 +141,13 @@ static bool half_adds_up(struct nccl_result *result, const struct nccl_row *row,
     bool too_fast = !result->cpu_time && shortest_us > 0 &&
                     half->algbw.value - half->algbw.slack >
                         1.001 * (double)row->size / shortest_us / 1e3;
-    return !too_fast && bus_ratio_narrow(&result->run->ratio, half->algbw, half->busbw);
+    /* Some collectives leave out a rank's own share, which is at most half. */
+    bool too_slow =
+        !result->cpu_time && half->algbw.value + half->algbw.slack <
+                                 0.499 * (double)row->size /
+                                     (half->time_us.value + half->time_us.slack) / 1e3;
+    return !too_fast && !too_slow &&
+           bus_ratio_narrow(&result->run->ratio, half->algbw, half->busbw);
 }
 
 /* A garbled or edited figure no longer agrees with the others in its row. */
@@ -162,24 +169,37 @@ static void check_arithmetic(struct reading *reading, struct nccl_result *result
                      "ranks listed");
 }
 
+/* The size at which the sweep was to end, or 0 if the log does not show it. */
+static int64_t last_size(const struct nccl_result *result)
+{
+    int64_t size = result->min_bytes, most = result->max_bytes;
+    if (size < 0 || most < 0)
+        return 0;
+    if (size > most) /* the largest size was reduced below the smallest */
+        return most;
+    if (result->step_factor > 1) {
+        while (size && size <= most / result->step_factor)
+            size *= result->step_factor;
+        return size;
+    }
+    return result->step_bytes > 0 ? most - (most - size) % result->step_bytes : 0;
+}
+
 static bool reached_largest_size(const struct nccl_result *result, int64_t ranks)
 {
-    if (result->max_bytes < 0)
-        return true;
     double size = 0;
     VEC_EACH(row, &result->rows)
         size = fmax(size, (double)row->size);
     size += (double)ROUNDING_BYTES * (double)(ranks > 0 ? ranks : MOST_RANKS);
-    if (result->step_factor > 1)
-        return size * (double)result->step_factor > (double)result->max_bytes;
-    return result->step_bytes < 0 ||
-           size + (double)result->step_bytes > (double)result->max_bytes;
+    return size >= (double)last_size(result);
 }
 
 /* The old layout prints the largest difference, and a small one is only rounding. */
 static double wrong_count(const struct nccl_result *result, const struct nccl_row *row,
                           const struct nccl_half *half, int64_t ranks)
 {
+    if (isinf(half->wrong)) /* the old footer overlooks these */
+        return 1;
     if (!result->old_layout)
         return half->wrong;
     double tolerance = !strcmp(row->datatype, "float")    ? 1e-5

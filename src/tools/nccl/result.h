@@ -36,7 +36,7 @@ struct nccl_rank {
 struct nccl_result {
     struct run *run;
     const char *program, *tool_version, *host;
-    int64_t ranks_per_process, max_bytes, step_factor, step_bytes;
+    int64_t ranks_per_process, min_bytes, max_bytes, step_factor, step_bytes;
     int64_t ranks; /* when the list is of processes, not ranks */
     bool old_layout, cpu_time;
     VEC(struct nccl_rank) listed;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "tools/nccl/row.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -55,7 +56,7 @@ static bool parse_half(char *const *cells, struct nccl_half *half)
     cells[3][strcspn(cells[3], "*")] = '\0'; /* rccl-tests marks a wrong value so */
     /* A difference that is not a number is as wrong as can be. */
     if (strstr(cells[3], "nan") || strstr(cells[3], "inf"))
-        half->wrong = 1;
+        half->wrong = INFINITY;
     else if (half->checked &&
              (!number_parse(cells[3], &half->wrong) || half->wrong < 0))
         return false;

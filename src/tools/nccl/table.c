@@ -153,6 +153,7 @@ static void read_settings(struct state *state, const char *text)
         integer_after(text, strstr(text, "(perProc)") ? "(perProc)" : "nGpus ");
     if (gpus > 0 && gpus < 4096 && threads < 4096)
         result->ranks_per_process = gpus * (threads > 0 ? threads : 1);
+    result->min_bytes = integer_after(text, "minBytes ");
     result->max_bytes = integer_after(text, "maxBytes ");
     *(strstr(text, "(factor)") ? &result->step_factor : &result->step_bytes) = step;
 }
@@ -169,6 +170,10 @@ static void read_rank(struct state *state, const char *text)
     const char *bracket = strchrnul(device, ']');
     rank.host = text_word(state->scratch, host);
     rank.gpu = arena_strndup(state->scratch, device, (size_t)(bracket - device));
+    /* [0x01] omits the PCI domain, which is all that tells some GPUs apart. */
+    if (!strchr(rank.gpu, ':'))
+        rank.gpu =
+            arena_printf(state->scratch, "%s %lld", rank.gpu, (long long)rank.pid);
     rank.model = text_trim(arena_strdup(state->scratch, bracket + (*bracket != '\0')));
     struct table *table = table_that_lacks(state, PART_RANKS, lacks_rank, rank.rank);
     map_mark(state->scratch, &table->ranks_seen, &rank.rank, sizeof rank.rank);
