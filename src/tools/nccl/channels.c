@@ -75,6 +75,13 @@ void nccl_channels_read(struct arena *arena, struct nccl_channels *channels,
     }
 }
 
+bool nccl_shows_sockets(struct arena *arena, const char *line)
+{
+    struct nccl_channels alone = {0};
+    nccl_channels_read(arena, &alone, line);
+    return alone.sockets || alone.using_sockets || is_tcp_provider(alone.provider);
+}
+
 /* One channel over TCP is enough to slow a ring, so it decides. */
 static const char *transport_of(const struct nccl_channels *channels, size_t host_count)
 {

@@ -19,6 +19,8 @@ struct nccl_channels {
 const char *nccl_debug_start(const char *line);
 void nccl_channels_read(struct arena *arena, struct nccl_channels *channels,
                         const char *line);
+/* Whether a line shows traffic over TCP. */
+bool nccl_shows_sockets(struct arena *arena, const char *line);
 /* Set transport, network, gpudirect and nccl_version, as far as they are shown.
  * `host_count` is 0 if unknown. */
 void nccl_channels_facts(struct reading *reading, struct run *run,

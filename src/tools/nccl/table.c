@@ -30,13 +30,27 @@ struct table {
     bool interleaved;
 };
 
+struct process {
+    const char *host;
+    struct table *table;
+    struct process *earlier; /* with the same id */
+};
+
+/* A debug line waits until all runs are known, since it names its process. */
+struct debug_line {
+    const char *text, *colon; /* colon: see nccl_debug_start() */
+    unsigned number;
+    struct table *nearby; /* the run among whose lines it stands, or NULL */
+};
+
 struct state {
     struct reading *reading;
     struct arena *scratch;
     VEC(struct table *) tables;
-    struct table **newest;      /* for each stream */
-    struct table *last;         /* that a line of its own went to */
-    struct nccl_channels early; /* debug lines before any run */
+    struct table **newest; /* for each stream */
+    struct table *last;    /* that a line of its own went to */
+    VEC(struct debug_line) debug_lines;
+    struct map by_pid; /* of struct process */
     const struct log_line *line;
 };
 
@@ -178,6 +192,10 @@ static void read_rank(struct state *state, const char *text)
     struct table *table = table_that_lacks(state, PART_RANKS, lacks_rank, rank.rank);
     map_mark(state->scratch, &table->ranks_seen, &rank.rank, sizeof rank.rank);
     VEC_PUSH(state->scratch, &table->result.listed, rank);
+    struct map_entry *entry =
+        map_entry(state->scratch, &state->by_pid, &rank.pid, sizeof rank.pid);
+    struct process process = {rank.host, table, entry->value};
+    entry->value = arena_copy(state->scratch, &process, sizeof process);
 }
 
 static void drop_pending(struct state *state, struct table *table)
@@ -255,14 +273,52 @@ static void read_failure(struct state *state, const char *text, bool own)
                  "%s", text);
 }
 
-static void read_debug(struct state *state, const char *message)
+static void keep_debug(struct state *state, const char *colon)
 {
-    struct table *table = table_for_any_rank(state);
-    struct nccl_channels *channels = table ? &table->result.channels : &state->early;
-    /* A line that arrives after the footer may be the next job's: it can only spoil. */
-    if (table && table->reached == PART_FOOTER && !strstr(message, "NET/Socket/"))
-        return;
-    nccl_channels_read(state->scratch, channels, message);
+    struct debug_line line = {state->line->text, colon, state->line->number,
+                              table_for_any_rank(state)};
+    VEC_PUSH(state->scratch, &state->debug_lines, line);
+}
+
+static bool is_inside(const struct table *table, unsigned line)
+{
+    const struct nccl_result *result = &table->result;
+    return line >= result->run->line &&
+           (!result->footer_line || line < result->footer_line);
+}
+
+static bool wrote(const struct process *process, const struct debug_line *line)
+{
+    size_t length = strlen(process->host);
+    return (size_t)(line->colon - line->text) >= length &&
+           text_starts(line->colon - length, process->host);
+}
+
+/* A line outside its run may be another job's, as containers reuse process ids: it
+ * can only spoil. */
+static void read_debug(struct state *state, const struct debug_line *line)
+{
+    const char *message = line->colon ? line->colon : line->text;
+    int64_t pid = line->colon ? integer_after(message, ":") : -1;
+    const struct process *listed =
+        line->colon ? map_find(&state->by_pid, &pid, sizeof pid) : NULL;
+    struct table *owner = NULL;
+    bool spoils = nccl_shows_sockets(state->scratch, message);
+    for (const struct process *at = listed; at && !owner; at = at->earlier)
+        if (is_inside(at->table, line->number) && wrote(at, line))
+            owner = at->table;
+    bool claimed = owner;
+    for (const struct process *at = listed; at && !owner && spoils; at = at->earlier)
+        if (wrote(at, line)) {
+            nccl_channels_read(state->scratch, &at->table->result.channels, message);
+            claimed = true;
+        }
+    if (!claimed)
+        owner = line->nearby;
+    if (!claimed && !owner && spoils && state->tables.count)
+        owner = state->tables.items[0]; /* the log lost its preamble */
+    if (owner && (spoils || is_inside(owner, line->number)))
+        nccl_channels_read(state->scratch, &owner->result.channels, message);
 }
 
 /* What stands before a debug message that starts at `colon`, less the host's name,
@@ -273,6 +329,8 @@ static char *cut_debug(struct state *state, char *text, const char *colon)
     while (word && !char_is_space(text[word - 1]))
         word--;
     text[end] = '\0';
+    if (text_skip_space(text) == text + word)
+        word = 0; /* only the host's name */
     const struct table *table = state->newest[state->line->stream];
     if (word && table)
         VEC_EACH(rank, &table->result.listed)
@@ -345,7 +403,7 @@ static void read_line(struct state *state)
     }
     if (at || text_starts(text_skip_space(text), "NCCL version") ||
         text_starts(text_skip_space(text), "RCCL version"))
-        read_debug(state, at ? at : text);
+        keep_debug(state, at ? state->line->text + (at - text) : NULL);
     if (at)
         text = cut_debug(state, text, at);
     drop_trace_marks(text);
@@ -369,9 +427,8 @@ static int read_tables(struct reading *reading, struct error *err)
         state.line = line;
         read_line(&state);
     }
-    /* A log that lost its preamble still has its debug lines; they can only spoil. */
-    if (state.tables.count && state.early.sockets)
-        state.tables.items[0]->result.channels.sockets += state.early.sockets;
+    VEC_EACH(line, &state.debug_lines)
+        read_debug(&state, line);
     VEC_EACH(entry, &state.tables) {
         struct table *table = *entry;
         if (table->interleaved)
