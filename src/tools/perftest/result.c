@@ -32,7 +32,8 @@ void perftest_setting(struct reading *reading, struct run *run, const char *key,
                          : text_lower(arena_strdup(&reading->scratch, value)));
     else if (!strcmp(key, "Dual_port") && on)
         reading_fact(reading, run, "ports", "2");
-    else if (!strcmp(key, "cuda_device") || (!strcmp(key, "Use_ROCm_memory") && on))
+    else if (!strcmp(key, "cuda_device") || !strcmp(key, "musa_device") ||
+             (!strcmp(key, "Use_ROCm_memory") && on))
         reading_fact(reading, run, "memory", "gpu");
 }
 

@@ -14,7 +14,11 @@ struct block {
     struct perftest_result result;
     enum columns columns;
     size_t first_figure; /* the cell after size and iterations */
-    bool is_server, has_both_ends, closed, on_gpu, connected;
+    size_t figures;      /* that the heading announces, as far as we use them */
+    size_t rule_length;  /* of those above the table; 0 in a fragment */
+    unsigned rules;      /* since the last row */
+    bool after_rule;     /* the line before was the last of those */
+    bool is_server, has_both_ends, on_gpu, in_host_memory, connected;
     const char *local_port, *remote_port; /* LID and GID of the first queue pair */
     const char **last_port;
     unsigned last_line;
@@ -94,6 +98,9 @@ static bool is_title(const char *text)
 static void read_title(struct state *state, const char *text)
 {
     struct block *block = state->newest[state->line->stream];
+    /* The rule above a title opens this run, and does not close the one before. */
+    if (block && block->after_rule)
+        block->rules--;
     /* A server and its client that share a terminal print each line twice. */
     if (block && block->is_server && !block->has_both_ends && !block->connected &&
         block->result.run->status == RUN_OK && text_equal(block->result.title, text))
@@ -113,6 +120,10 @@ static void read_heading(struct state *state, const char *text)
     block->columns = strstr(text, "t_typical") ? COLUMNS_LATENCY
                      : strstr(text, "t_avg")   ? COLUMNS_MEAN_LATENCY
                                                : COLUMNS_BANDWIDTH;
+    block->figures = block->columns == COLUMNS_MEAN_LATENCY                       ? 2
+                     : strstr(text, "99.9%")                                      ? 7
+                     : block->columns == COLUMNS_LATENCY && strstr(text, "t_avg") ? 4
+                                                                                  : 3;
     /* Older releases write MB/sec for 2^20 bytes a second. */
     if (block->columns == COLUMNS_BANDWIDTH)
         block->result.unit = strstr(text, "average[Gb/sec]") ? "Gb/s" : "MiB/s";
@@ -125,19 +136,16 @@ static void read_heading(struct state *state, const char *text)
 
 static void read_row(struct state *state, struct block *block, char *text)
 {
-    static const size_t needed[] = {
-        [COLUMNS_BANDWIDTH] = 3, [COLUMNS_LATENCY] = 3, [COLUMNS_MEAN_LATENCY] = 2};
     char *cells[CELL_LIMIT];
     double figures[CELL_LIMIT] = {0};
     size_t count = text_words(text, cells, CELL_LIMIT);
     struct perftest_row row = perftest_row_empty(state->line->number);
-    bool valid = count <= CELL_LIMIT &&
-                 count >= block->first_figure + needed[block->columns] &&
+    bool valid = count <= CELL_LIMIT && count >= block->first_figure + block->figures &&
                  integer_parse(cells[0], &row.size);
     for (size_t i = 1; valid && i < count; i++)
         valid = number_parse(cells[i], &figures[i]) && figures[i] >= 0;
     if (!valid) {
-        if (!block->closed)
+        if (!block->rules)
             reading_mark(state->reading, block->result.run, RUN_INCOMPLETE, row.line,
                          "this row is cut short or garbled");
         return;
@@ -156,7 +164,7 @@ static void read_row(struct state *state, struct block *block, char *text)
     } else {
         row.mean_us = figure[0];
     }
-    block->closed = false;
+    block->rules = 0;
     block->last_line = row.line;
     VEC_PUSH(&state->reading->scratch, &block->result.rows, row);
 }
@@ -199,7 +207,7 @@ static void read_settings(struct reading *reading, struct block *block,
 static void read_failure(struct state *state, const char *text, bool own)
 {
     struct block *block = state->newest[state->line->stream];
-    bool finished = block && block->closed && block->result.run->status != RUN_FAILED;
+    bool finished = block && block->rules && block->result.run->status != RUN_FAILED;
     /* "Couldn't connect to" opens a failure that a line of perftest's own closes. */
     if (!own && (!block || finished) && !text_starts(text, "Couldn't connect to"))
         return;
@@ -211,6 +219,27 @@ static void read_failure(struct state *state, const char *text, bool own)
         text_starts(run->reason, "Completion with"))
         run->status = RUN_OK;
     reading_mark(state->reading, run, RUN_FAILED, state->line->number, "%s", text);
+}
+
+/* mpirun frames its messages with rules too, of another length. */
+static void read_rule(struct block *block, const char *text)
+{
+    size_t length = strspn(text, "-");
+    if (!block->columns)
+        block->rule_length = length > block->rule_length ? length : block->rule_length;
+    else if (block->result.rows.count && length >= block->rule_length)
+        block->rules++;
+}
+
+static void read_gpu_mark(struct state *state, const char *text)
+{
+    static const char *const host_types[] = {"CUDA_MEM_HOST", "CUDA_MEM_MALLOC", NULL};
+    struct block *block = state->newest[state->line->stream];
+    if (!block || block->connected || block->columns ||
+        block->result.run->status != RUN_OK)
+        block = start_block(state);
+    block->on_gpu = true;
+    block->in_host_memory |= text_has_any(text, host_types); /* --cuda_mem_type */
 }
 
 static void read_line(struct state *state)
@@ -228,8 +257,7 @@ static void read_line(struct state *state)
         block = block_for_preamble(state);
         (block->is_server ? start_block(state) : block)->is_server = true;
     } else if (text_has_any(text, gpu_marks) && !text_starts(text, "dealloc")) {
-        (block && !block->connected && !block->columns ? block : start_block(state))
-            ->on_gpu = true;
+        read_gpu_mark(state, text);
     } else if (is_title(text)) {
         read_title(state, text);
     } else if (text_starts(text, "#bytes") && strstr(text, "#iterations")) {
@@ -237,7 +265,7 @@ static void read_line(struct state *state)
     } else if (!block) {
         return;
     } else if (text_starts(text, "-----")) {
-        block->closed = block->result.rows.count > 0;
+        read_rule(block, text);
     } else if (block->columns && char_is_digit(*text)) {
         read_row(state, block, text);
     } else if (text_starts(text, "local address") ||
@@ -266,7 +294,7 @@ static bool closed_by_other_end(const struct state *state, size_t index)
     const struct block *block = state->blocks.items[index];
     const struct block *next =
         index + 1 < state->blocks.count ? state->blocks.items[index + 1] : NULL;
-    return next && next->closed && next->is_server != block->is_server &&
+    return next && next->rules && next->is_server != block->is_server &&
            block->result.run->identity &&
            next->result.run->identity == block->result.run->identity &&
            VEC_LAST(&next->result.rows)->size == VEC_LAST(&block->result.rows)->size;
@@ -286,7 +314,7 @@ static void check_whole(const struct state *state, size_t index)
                      "has them";
             run->yields = NULL;
         }
-    } else if (!block->closed && !ran_until_stopped(block) &&
+    } else if (!block->rules && !ran_until_stopped(block) &&
                !closed_by_other_end(state, index)) {
         reason = "it ends before the rule that closes its table";
     }
@@ -299,7 +327,7 @@ static void set_facts(struct reading *reading, const struct block *block)
 {
     struct run *run = block->result.run;
     run->view = block->is_server && !block->has_both_ends ? "server" : "client";
-    if (block->on_gpu)
+    if (block->on_gpu && !block->in_host_memory)
         reading_fact(reading, run, "memory", "gpu");
     if (!block->result.title)
         return;
@@ -321,8 +349,12 @@ static int read_blocks(struct reading *reading, struct error *err)
     state.newest =
         ARENA_ARRAY(&reading->scratch, struct block *, reading->log.stream_count);
     VEC_EACH(line, &reading->log.lines) {
+        struct block *block = state.newest[line->stream];
+        unsigned rules = block ? block->rules : 0;
         state.line = line;
         read_line(&state);
+        if (block && *text_skip_space(line->text))
+            block->after_rule = block->rules > rules;
     }
     for (size_t i = 0; i < state.blocks.count; i++) {
         struct block *block = state.blocks.items[i];
