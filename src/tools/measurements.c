@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The measurement CSV: the way in for results of any other tool. */
 
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -185,6 +186,23 @@ static int read_value(struct table *table, const struct meaning *meaning,
     return 0;
 }
 
+/* Bytes are whole, so "65.536" and "65,536" can only be grouped digits. */
+static const char *read_label(struct arena *arena, const char *name, const char *cell,
+                              struct error *err)
+{
+    const struct label_info *info = label_find(name);
+    double point, comma;
+    if (info && info->kind == KIND_SIZE && csv_number(cell, '.', &point) &&
+        csv_number(cell, ',', &comma)) {
+        if (point != comma && point == floor(point) && comma == floor(comma)) {
+            error_format(err, "'%s' is ambiguous: write it without a separator", cell);
+            return NULL;
+        }
+        cell = arena_strdup(arena, number_format(fmax(point, comma), 15).text);
+    }
+    return label_normalize(arena, name, cell, err);
+}
+
 static const struct labels *read_labels(struct table *table, struct error *err)
 {
     struct reading *reading = table->reading;
@@ -208,8 +226,7 @@ static const struct labels *read_labels(struct table *table, struct error *err)
         struct map_entry *known =
             map_entry(&reading->scratch, &column->values, cell, strlen(cell));
         if (!known->value) {
-            const char *value =
-                label_normalize(&reading->scratch, column->name, cell, err);
+            const char *value = read_label(&reading->scratch, column->name, cell, err);
             if (!value) {
                 error_prepend(err, "%s", column->name);
                 return NULL;
@@ -232,12 +249,24 @@ static bool repeats_header(const struct csv *csv)
     return found == 2;
 }
 
+/* A comment, or the fence of pasted Markdown. A label such as "#2" or "#REF!" is
+ * neither, and its row must not be lost. */
+static bool is_remark(const struct table *table)
+{
+    const char *first = table->csv.cells[0];
+    if (*first != '#')
+        return table->csv.count == 1 && text_starts(first, "```");
+    bool is_value = char_is_digit(first[1]) || text_ends(first, "!") ||
+                    text_ends(first, "?") || text_equal(first, "#N/A");
+    return !is_value || table->at[METRIC] == 0 || table->csv.count < table->named_count;
+}
+
 static int read_row(struct table *table, struct run *run, struct error *err)
 {
     const struct csv *csv = &table->csv;
     if (repeats_header(csv)) /* files that were joined */
         return read_header(table, err);
-    if (*csv->cells[0] == '#')
+    if (is_remark(table))
         return 0;
     if (csv->count < table->named_count)
         return error_set(err, "the row has %zu cell%s, and the header has %zu",
