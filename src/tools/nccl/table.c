@@ -19,6 +19,7 @@ enum part {
 
 /* How far back a line may belong, when runs are interleaved. */
 enum { MOST_INTERLEAVED = 1024 };
+enum { LONGEST_HOST = 255 };
 
 struct table {
     struct nccl_result result;
@@ -30,10 +31,10 @@ struct table {
     bool interleaved;
 };
 
-struct process {
-    const char *host;
+/* A run that lists a process. */
+struct listing {
     struct table *table;
-    struct process *earlier; /* with the same id */
+    struct listing *earlier;
 };
 
 /* A debug line waits until all runs are known, since it names its process. */
@@ -50,7 +51,7 @@ struct state {
     struct table **newest; /* for each stream */
     struct table *last;    /* that a line of its own went to */
     VEC(struct debug_line) debug_lines;
-    struct map by_pid; /* of struct process */
+    struct map listings; /* by "host:pid" */
     const struct log_line *line;
 };
 
@@ -192,10 +193,12 @@ static void read_rank(struct state *state, const char *text)
     struct table *table = table_that_lacks(state, PART_RANKS, lacks_rank, rank.rank);
     map_mark(state->scratch, &table->ranks_seen, &rank.rank, sizeof rank.rank);
     VEC_PUSH(state->scratch, &table->result.listed, rank);
+    const char *process =
+        arena_printf(state->scratch, "%s:%lld", rank.host, (long long)rank.pid);
     struct map_entry *entry =
-        map_entry(state->scratch, &state->by_pid, &rank.pid, sizeof rank.pid);
-    struct process process = {rank.host, table, entry->value};
-    entry->value = arena_copy(state->scratch, &process, sizeof process);
+        map_entry(state->scratch, &state->listings, process, strlen(process));
+    struct listing listing = {table, entry->value};
+    entry->value = arena_copy(state->scratch, &listing, sizeof listing);
 }
 
 static void drop_pending(struct state *state, struct table *table)
@@ -287,11 +290,20 @@ static bool is_inside(const struct table *table, unsigned line)
            (!result->footer_line || line < result->footer_line);
 }
 
-static bool wrote(const struct process *process, const struct debug_line *line)
+/* The host's name may be glued to a cell, so try each tail of its word. */
+static const struct listing *find_listings(const struct state *state,
+                                           const struct debug_line *line)
 {
-    size_t length = strlen(process->host);
-    return (size_t)(line->colon - line->text) >= length &&
-           text_starts(line->colon - length, process->host);
+    if (!line->colon)
+        return NULL;
+    const char *start = line->colon, *end = strchrnul(line->colon + 1, ':');
+    while (start > line->text && !char_is_space(start[-1]) &&
+           line->colon - start < LONGEST_HOST)
+        start--;
+    const struct listing *found = NULL;
+    for (; !found && start < line->colon; start++)
+        found = map_find(&state->listings, start, (size_t)(end - start));
+    return found;
 }
 
 /* A line outside its run may be another job's, as containers reuse process ids: it
@@ -299,26 +311,21 @@ static bool wrote(const struct process *process, const struct debug_line *line)
 static void read_debug(struct state *state, const struct debug_line *line)
 {
     const char *message = line->colon ? line->colon : line->text;
-    int64_t pid = line->colon ? integer_after(message, ":") : -1;
-    const struct process *listed =
-        line->colon ? map_find(&state->by_pid, &pid, sizeof pid) : NULL;
-    struct table *owner = NULL;
-    bool spoils = nccl_shows_sockets(state->scratch, message);
-    for (const struct process *at = listed; at && !owner; at = at->earlier)
-        if (is_inside(at->table, line->number) && wrote(at, line))
-            owner = at->table;
-    bool claimed = owner;
-    for (const struct process *at = listed; at && !owner && spoils; at = at->earlier)
-        if (wrote(at, line)) {
-            nccl_channels_read(state->scratch, &at->table->result.channels, message);
-            claimed = true;
-        }
-    if (!claimed)
-        owner = line->nearby;
-    if (!claimed && !owner && spoils && state->tables.count)
-        owner = state->tables.items[0]; /* the log lost its preamble */
-    if (owner && (spoils || is_inside(owner, line->number)))
-        nccl_channels_read(state->scratch, &owner->result.channels, message);
+    const struct listing *listings = find_listings(state, line), *at = listings;
+    while (at && !is_inside(at->table, line->number))
+        at = at->earlier;
+    struct table *table = at ? at->table : line->nearby;
+    if (listings && !at) {
+        if (nccl_shows_sockets(state->scratch, message))
+            for (at = listings; at; at = at->earlier)
+                nccl_channels_read(state->scratch, &at->table->result.channels,
+                                   message);
+    } else if (table && is_inside(table, line->number)) {
+        nccl_channels_read(state->scratch, &table->result.channels, message);
+    } else if (state->tables.count && strstr(message, "NET/Socket/")) {
+        table = table ? table : state->tables.items[0];
+        nccl_channels_read(state->scratch, &table->result.channels, message);
+    }
 }
 
 /* What stands before a debug message that starts at `colon`, less the host's name,
