@@ -116,6 +116,14 @@ static size_t task_prefix(const char *text, size_t *name_length)
     return pad + digits + 1 + (after[1] == ' ');
 }
 
+/* The length of any prefix but a host's, and of the stream's name in it. */
+static size_t launcher_prefix(const char *text, size_t *name_length)
+{
+    size_t length = time_prefix(text);
+    length = length ? length : bracket_prefix(text, name_length);
+    return length ? length : task_prefix(text, name_length);
+}
+
 /* The length of the name in "host: ", or 0. */
 static size_t host_prefix(const char *text)
 {
@@ -132,10 +140,14 @@ static size_t host_prefix(const char *text)
 static bool has_host_prefixes(const struct log *log)
 {
     VEC_EACH(line, &log->lines) {
-        size_t length = host_prefix(line->text);
-        const char *rest = text_skip_space(line->text + length + (length > 0));
-        if (length && (*rest == '#' || text_starts(rest, "-----") ||
-                       text_starts(rest, "size(B)") || text_starts(rest, "{\"")))
+        size_t length = host_prefix(line->text), name;
+        if (!length)
+            continue;
+        const char *rest = text_skip_space(line->text + length + 1);
+        while ((length = launcher_prefix(rest, &name)))
+            rest = text_skip_space(rest + length);
+        if (*rest == '#' || text_starts(rest, "-----") ||
+            text_starts(rest, "size(B)") || text_starts(rest, "{\""))
             return true;
     }
     return false;
@@ -158,9 +170,8 @@ static void strip_prefixes(struct arena *arena, struct log_line *line,
                            struct map *streams)
 {
     for (int depth = 0; depth < 4; depth++) {
-        size_t name = 0, length = time_prefix(line->text);
-        if (!length && !(length = bracket_prefix(line->text, &name)) &&
-            !(length = task_prefix(line->text, &name)))
+        size_t name = 0, length = launcher_prefix(line->text, &name);
+        if (!length)
             return;
         if (name)
             line->stream = stream_of(arena, streams, line->text, name, line->stream);
