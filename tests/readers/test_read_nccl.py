@@ -115,6 +115,12 @@ def test_a_size_may_be_rounded_down(sd):
     assert (run["status"], values(run, "collective.busbw", size=4 * GIB - 200)) == ("ok", [480] * 2)
 
 
+def test_a_last_row_well_below_its_size_still_ends_the_sweep(sd):
+    log = nccl_log(sizes=(GIB, 2 * GIB, 3 * GIB))
+    log = log.replace(f"maxBytes {3 * GIB}", f"maxBytes {4 * GIB}")
+    assert read_one(sd, log)["status"] == "ok"
+
+
 def test_reduced_sizes_are_a_finding(sd):
     log = nccl_log().replace(f"maxBytes {4 * GIB}", f"maxBytes {64 * GIB}")
     notice = f"# Reducing maxBytes to {7 * GIB} due to memory limitation\n"

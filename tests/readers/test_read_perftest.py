@@ -45,6 +45,7 @@ FACTS = {
         | {"link_layer": "infiniband", "memory": "host", "side": "client", "loopback": None},
     ),
     "server": (SERVER + HEALTHY, {"side": "server"}),
+    "banner of a script": (SERVER + "-" * 120 + "\n" + HEALTHY, {"side": "server"}),
     "RoCE": (HEALTHY.replace("type       : IB", "type : Ethernet"), {"link_layer": "ethernet"}),
     "both ways": (
         perftest_log(title="RDMA_Read Bidirectional BW Test"),
@@ -126,7 +127,9 @@ def test_an_incomplete_run_says_why(sd, case):
 
 
 @pytest.mark.parametrize(
-    ("first", "status"), [(HEALTHY, "ok"), (CUT, "incomplete"), (CUT + "\n", "incomplete")]
+    ("first", "status"),
+    [(HEALTHY, "ok"), (CUT, "incomplete"), (CUT + "\n", "incomplete")],
+    ids=["whole", "cut", "cut, then a blank line"],
 )
 def test_the_next_run_does_not_close_a_table(sd, first, status):
     runs = read(sd, first + perftest_log(200.0, psn=2))

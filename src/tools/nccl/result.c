@@ -190,8 +190,13 @@ static bool reached_largest_size(const struct nccl_result *result, int64_t ranks
     double size = 0;
     VEC_EACH(row, &result->rows)
         size = fmax(size, (double)row->size);
+    double last = (double)last_size(result);
+    double before_last = result->step_factor > 1 ? last / (double)result->step_factor
+                                                 : last - (double)result->step_bytes;
+    if (size > before_last) /* sizes are only ever rounded down */
+        return true;
     size += (double)ROUNDING_BYTES * (double)(ranks > 0 ? ranks : MOST_RANKS);
-    return size >= (double)last_size(result);
+    return size >= last;
 }
 
 /* The old layout prints the largest difference, and a small one is only rounding. */

@@ -15,7 +15,7 @@ struct block {
     enum columns columns;
     size_t first_figure; /* the cell after size and iterations */
     size_t figures;      /* that the heading announces, as far as we use them */
-    size_t rule_length;  /* of those above the table; 0 in a fragment */
+    size_t rule_length;  /* of the rule above the table; 0 in a fragment */
     unsigned rules;      /* since the last row */
     bool after_rule;     /* the line before was the last of those */
     bool is_server, has_both_ends, on_gpu, in_host_memory, connected;
@@ -226,7 +226,7 @@ static void read_rule(struct block *block, const char *text)
 {
     size_t length = strspn(text, "-");
     if (!block->columns)
-        block->rule_length = length > block->rule_length ? length : block->rule_length;
+        block->rule_length = length;
     else if (block->result.rows.count && length >= block->rule_length)
         block->rules++;
 }
