@@ -9,6 +9,7 @@
 enum {
     DOC_SIZE_LIMIT = 4 << 20,
     DOC_DEPTH_LIMIT = 32,
+    DOC_KEY_LIMIT = 2000, /* of one map */
     DOC_ALIAS_LIMIT = 10000,
     DOC_NODE_LIMIT = 500000, /* with aliases expanded */
 };

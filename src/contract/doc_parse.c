@@ -62,6 +62,8 @@ static int add_child(struct builder *b, struct doc *parent, const struct doc *ch
                          DOC_NODE_LIMIT);
     if (parent->depth > DOC_DEPTH_LIMIT)
         return fail_here(b, "nested deeper than the limit of %d", DOC_DEPTH_LIMIT);
+    if (parent->kind == DOC_MAP && parent->children.count == DOC_KEY_LIMIT)
+        return fail_here(b, "a map has more than the limit of %d keys", DOC_KEY_LIMIT);
     VEC_PUSH(b->arena, &parent->children, child);
     return 0;
 }
@@ -208,8 +210,14 @@ const struct doc *doc_parse(struct arena *arena, const char *file, const char *t
 {
     struct builder b = {.arena = arena, .file = arena_strdup(arena, file), .err = err};
     struct buffer plain = {0};
-    /* A contract pasted from a document is indented with no-break spaces. */
+    /* A contract pasted from a document is indented with no-break spaces, and YAML
+     * takes a tab on an empty line for indentation. */
     for (const char *at = text; *at; at++) {
+        size_t blanks = at == text || at[-1] == '\n' ? strspn(at, " \t") : 0;
+        if (blanks && strchr("\r\n", at[blanks])) {
+            at += blanks - 1;
+            continue;
+        }
         bool no_break = text_starts(at, "\xc2\xa0");
         buffer_putc(&plain, (char)(no_break ? ' ' : *at));
         at += no_break;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 const char *const each_names[] = {"node", "gpu", "port", "pair", NULL};
+const char *const transport_names[] = {"rdma", "socket", "local", NULL};
 const char *const statistic_names[] = {"median-distance", "deviation", NULL};
 const char *const statistic_meanings[] = {"largest distance from the median",
                                           "sample deviation over mean", NULL};

@@ -22,6 +22,8 @@ typedef VEC(struct term) term_list;
 enum each { EACH_NODE = 1, EACH_GPU = 2, EACH_PORT = 4, EACH_PAIR = 8 };
 extern const char *const each_names[]; /* by bit */
 
+extern const char *const transport_names[];
+
 enum reference_kind {
     OF_NOTHING,
     OF_FIGURE,

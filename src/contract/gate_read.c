@@ -322,12 +322,11 @@ static int read_each(struct reader *r)
 
 static int read_standing(struct reader *r)
 {
-    static const char *const transports[] = {"rdma", "socket", "local", NULL};
     static const char *const workloads[] = {"training", "inference", "sharded", NULL};
     struct gate *gate = r->gate;
     int class = (int)gate->class, transport = -1, stage = -1, workload = -1;
     if (doc_choice(r->node, "class", class_names, &class, r->err) < 0 ||
-        doc_choice(r->node, "transport", transports, &transport, r->err) < 0 ||
+        doc_choice(r->node, "transport", transport_names, &transport, r->err) < 0 ||
         doc_choice(r->node, "stage", stage_names, &stage, r->err) < 0 ||
         doc_choice(r->node, "for", workloads, &workload, r->err) < 0 ||
         doc_bool(r->node, "critical", &gate->critical, r->err) < 0 ||
@@ -335,16 +334,16 @@ static int read_standing(struct reader *r)
         doc_text(r->node, "owner", &gate->owner, r->err) < 0 ||
         doc_text(r->node, "source", &gate->source, r->err) < 0)
         return -1;
-    if (gate->class == CLASS_CORRECTNESS && class_is_waivable((enum gate_class) class))
-        return fail_at(
-            r, "class",
-            "%s is a matter of correctness, and cannot be given a weaker class",
-            gate->metric);
+    if (!class_is_waivable(gate->class) && class_is_waivable((enum gate_class) class))
+        return fail_at(r, "class",
+                       "%s is a matter of %s, and cannot be given a weaker class",
+                       gate->metric, class_names[gate->class]);
+    bool correctness = gate->class == CLASS_CORRECTNESS || class == CLASS_CORRECTNESS;
     gate->class = (enum gate_class) class;
-    gate->transport = transport < 0 ? NULL : transports[transport];
+    gate->transport = transport < 0 ? NULL : transport_names[transport];
     gate->workload = workload < 0 ? NULL : workloads[workload];
     gate->stages = stage < 0 ? gate->stages : STAGE_BIT(stage);
-    if (gate->attestable && gate->class == CLASS_CORRECTNESS)
+    if (gate->attestable && correctness)
         return fail_at(r, "attestable", "correctness is measured, never attested");
     if (!gate->critical && !class_is_waivable(gate->class)) {
         gate->critical = true;

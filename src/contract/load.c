@@ -179,6 +179,30 @@ static void settle_stage(const struct loader *l, struct gate *gate)
     }
 }
 
+/* A gate replaces a profile's, but no term that the contract states elsewhere. */
+static int check_replaceable(struct loader *l, const struct doc *node, const char *id)
+{
+    const struct gate *taken = contract_gate(l->contract, id);
+    if (taken &&
+        (taken->purpose == GATE_STATEMENT || text_equal(taken->defined_by, "software")))
+        return doc_fail(node, l->err, "the id '%s' is taken by the contract's `%s`", id,
+                        taken->defined_by);
+    return 0;
+}
+
+static void drop_for_workload(struct loader *l, const struct gate *gate,
+                              const char *profile)
+{
+    VEC_PUSH(l->arena, &l->dropped, gate->id);
+    if (!profile)
+        VEC_PUSH(
+            l->arena, &l->contract->warnings,
+            arena_printf(l->arena,
+                         "%s:%u: gate %s is not judged: it is for %s workloads, and "
+                         "`workload` describes none",
+                         gate->file, gate->line, gate->id, gate->workload));
+}
+
 static int add_gates(struct loader *l, const struct doc *root, const char *profile)
 {
     const struct doc *const *entries;
@@ -199,11 +223,13 @@ static int add_gates(struct loader *l, const struct doc *root, const char *profi
                             "the id '%s' appears twice; it is also on line %u", gate.id,
                             earlier->line);
         map_put(l->arena, &lines, gate.id, entries[i]);
+        if (check_replaceable(l, entries[i], gate.id) < 0)
+            return -1;
         settle_stage(l, &gate);
         if (suits_workload(l->contract, &gate))
             contract_put_gate(l->contract, &gate);
         else
-            VEC_PUSH(l->arena, &l->dropped, gate.id);
+            drop_for_workload(l, &gate, profile);
     }
     return 0;
 }
