@@ -147,17 +147,41 @@ static const struct group *reference_group(const struct judge *judge,
     return NULL;
 }
 
+/* Whether a result of the contract's baseline names a place, and it is this one. */
+static bool is_for_place(const struct judge *judge,
+                         const struct reference_result *result,
+                         const struct place *place)
+{
+    bool names_one = false;
+    VEC_EACH(pair, &result->labels) {
+        if (contract_label_role(judge->contract, pair->key) != ROLE_PLACE)
+            continue;
+        const struct host *host =
+            !strcmp(pair->key, "node") || !strcmp(pair->key, "peer")
+                ? cluster_find(&judge->contract->cluster, pair->value)
+                : NULL;
+        if (!text_equal(labels_get(place->labels, pair->key),
+                        host ? host->name : pair->value))
+            return false;
+        names_one = true;
+    }
+    return names_one;
+}
+
+/* Takes the results of one place, or of all if `place` is NULL. */
 static bool from_contract_baseline(struct judge *judge, const struct group *group,
-                                   struct bounds *bounds)
+                                   const struct place *place, struct bounds *bounds)
 {
     VEC(double) values = {0};
     VEC_EACH(result, &judge->contract->baseline.results) {
         const struct labels *labels = labels_none(&judge->pool);
         double number = 0;
+        if (strcmp(result->metric, group->metric) != 0 ||
+            (place && !is_for_place(judge, result, place)))
+            continue;
         VEC_EACH(pair, &result->labels)
             labels = labels_with(&judge->pool, labels, pair->key, pair->value);
-        if (strcmp(result->metric, group->metric) != 0 ||
-            !comparable(judge, labels, group->conditions))
+        if (!comparable(judge, labels, group->conditions))
             continue;
         convert(judge, group, result->value, &number, bounds);
         VEC_PUSH(judge->arena, &values, number);
@@ -198,7 +222,7 @@ static void from_baseline(struct judge *judge, struct tally *tally,
     }
     if (reference)
         take_median(judge, group, reference, bounds);
-    else if (!from_contract_baseline(judge, group, bounds))
+    else if (!from_contract_baseline(judge, group, NULL, bounds))
         bounds->unknown = arena_printf(
             judge->arena,
             "no baseline result of %s was taken under the same conditions (%s)",
@@ -254,11 +278,36 @@ static void from_gate(struct judge *judge, const struct tally *tally,
         take_median(judge, group, source, bounds);
 }
 
+/* A value in a unit that no allowed figure converts to is neither right nor wrong. */
+static void check_allowed_units(struct judge *judge, const struct gate *gate,
+                                const struct group *group, struct bounds *bounds)
+{
+    double number;
+    VEC_EACH(expected, &gate->allowed)
+        if (!expected->is_number ||
+            bounds_convert(expected->quantity, group->unit, &number))
+            return;
+    if (gate->allowed.count)
+        convert(judge, group, gate->allowed.items[0].quantity, &number, bounds);
+}
+
+/* A count of faults is rightly zero everywhere; a rate or a score is not. */
+static bool may_be_zero(const struct gate *gate, const struct group *group)
+{
+    if (strcmp(group->unit->dimension, "number") != 0)
+        return false;
+    if (group->info && group->info->better != BETTER_NEITHER)
+        return group->info->better == BETTER_LOWER;
+    return gate->max.unit;
+}
+
 struct bounds bounds_for_group(struct judge *judge, struct tally *tally,
                                const struct group *group)
 {
     const struct gate *gate = tally->gate;
     struct bounds bounds = {.low = -INFINITY, .high = INFINITY};
+    if (group->unit)
+        check_allowed_units(judge, gate, group, &bounds);
     if (!group->unit || (!gate->min.unit && !gate->max.unit))
         return bounds;
     if (gate->uncertainty.unit && unit_is_percent(gate->uncertainty.unit) &&
@@ -290,7 +339,7 @@ struct bounds bounds_for_group(struct judge *judge, struct tally *tally,
         break;
     }
     if (!bounds.unknown && gate->min.unit && bounds.reference == 0 &&
-        strcmp(group->unit->dimension, "number") != 0)
+        !may_be_zero(gate, group))
         bounds.unknown = arena_printf(
             judge->arena, "the reference for %s is zero, so a share of it is no floor",
             group->metric);
@@ -325,6 +374,12 @@ struct bounds bounds_for_place(struct judge *judge, struct tally *tally,
         gate->of == OF_GATE
             ? other_gates_group(judge_tally(judge, gate->of_gate), group)
             : reference_group(judge, tally, group);
+    if (!source && gate->of == OF_BASELINE &&
+        from_contract_baseline(judge, group, place, &bounds) && bounds.reference > 0) {
+        apply_shares(gate, &bounds);
+        return bounds;
+    }
+    bounds = *of_group;
     size_t from = source ? find_place(source, place) : 0;
     double own;
     if (source && from < source->samples.count &&

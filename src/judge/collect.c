@@ -11,7 +11,7 @@ enum { REJECTED_VALUES_KEPT = 6 };
 /* Where the records of one metric go. */
 struct route {
     VEC(struct tally *) tallies;
-    bool is_software;
+    bool is_software, of_one_node;
 };
 
 static const struct route *route_of(struct judge *judge, const char *metric)
@@ -23,6 +23,7 @@ static const struct route *route_of(struct judge *judge, const char *metric)
     struct route *route = entry->value = ARENA_NEW(judge->arena, struct route);
     const struct metric_info *info = metric_find(metric);
     route->is_software = info && (info->flags & METRIC_SOFTWARE);
+    route->of_one_node = info && metric_stages(metric) == STAGE_BIT(STAGE_NODE);
     EACH_TALLY(tally, judge)
         if (tally->gate->metric && metric_matches(tally->gate->metric, metric))
             VEC_PUSH(judge->arena, &route->tallies, tally);
@@ -51,7 +52,8 @@ static struct group *group_of(struct judge *judge, struct tally *tally,
         map_entry(judge->arena, &tally->groups_by_key, key, sizeof key);
     if (!entry->value) {
         struct group *group = entry->value = ARENA_NEW(judge->arena, struct group);
-        *group = (struct group){.metric = metric, .conditions = conditions};
+        *group = (struct group){
+            .metric = metric, .info = metric_find(metric), .conditions = conditions};
         VEC_PUSH(judge->arena, is_reference ? &tally->references : &tally->groups,
                  group);
     }
@@ -89,6 +91,26 @@ static void note_rejection(struct judge *judge, struct tally *tally,
     VEC_PUSH(judge->arena, values, value);
 }
 
+/* Supplied hosts cannot make a result that names its own speak for others too. */
+static const struct labels *facts_for(struct judge *judge, const struct route *route,
+                                      const struct run *run,
+                                      const struct record *record)
+{
+    const struct labels *facts = run->facts;
+    if (run->asserted->count == 0)
+        return facts;
+    bool names_hosts = labels_get(record->labels, "hosts");
+    bool names_node = labels_get(record->labels, "node") ||
+                      (labels_get(facts, "node") && !labels_get(run->asserted, "node"));
+    if (labels_get(run->asserted, "node") && names_hosts)
+        facts = labels_with(&judge->pool, facts, "node", NULL);
+    if (labels_get(run->asserted, "peer") && (names_hosts || route->of_one_node))
+        facts = labels_with(&judge->pool, facts, "peer", NULL);
+    if (labels_get(run->asserted, "hosts") && names_node)
+        facts = labels_with(&judge->pool, facts, "hosts", NULL);
+    return facts;
+}
+
 static void take_record(void *context, const struct run *run,
                         const struct record *record)
 {
@@ -97,7 +119,8 @@ static void take_record(void *context, const struct run *run,
     struct run_state *state = state_of(judge, run);
     if (route->tallies.count == 0 && !route->is_software)
         return;
-    const struct view *view = view_of(judge, run->facts, record->labels);
+    const struct view *view =
+        view_of(judge, facts_for(judge, route, run, record), record->labels);
     if (route->is_software && !run->is_reference)
         history_see_software(judge, run, record, view);
     VEC_EACH(entry, &route->tallies) {

@@ -60,12 +60,23 @@ static void cover_gpus(struct census *census, const struct view *view)
                 cover(census, *host, (int64_t)gpu);
 }
 
+static bool asks_for_loopback(const struct gate *gate)
+{
+    const struct term *term = gate_term(gate, "loopback");
+    return term && list_has(&term->values, "true");
+}
+
 static void cover_sample(struct census *census, const struct view *view)
 {
     const string_list *hosts = &view->place->hosts;
     const char *rail = labels_get(view->all, "rail"),
                *peer_rail = labels_get(view->all, "peer_rail");
-    if (text_equal(labels_get(view->all, "loopback"), "true"))
+    bool one_port = census->kind == EACH_PORT && hosts->count == 1 &&
+                    labels_get(view->all, "node") && labels_get(view->all, "peer") &&
+                    (!peer_rail || peer_rail == rail);
+    if (text_equal(labels_get(view->all, "loopback"), "true")
+            ? !asks_for_loopback(census->tally->gate)
+            : one_port)
         return; /* it never left the NIC */
     if (census->kind == EACH_NODE) {
         VEC_EACH(host, hosts)
@@ -179,6 +190,16 @@ static void take_census(struct census *census, const struct group *group)
                      "the results%s do not cover the cluster", name);
 }
 
+static bool wants_any(const struct census *census)
+{
+    for (size_t node = 0; node < census->cluster->nodes.count; node++)
+        if (is_wanted(census, &census->cluster->hosts[node]))
+            for (size_t part = 0; part < census->parts; part++)
+                if (part_is_wanted(census, node, part))
+                    return true;
+    return false;
+}
+
 static void check_members(struct judge *judge, struct tally *tally, enum each kind)
 {
     const struct cluster *cluster = &judge->contract->cluster;
@@ -196,6 +217,10 @@ static void check_members(struct judge *judge, struct tally *tally, enum each ki
     }
     if (!any)
         take_census(&census, NULL);
+    else if (!wants_any(&census))
+        outcome_hold(judge, tally, NULL, NULL, 0,
+                     "the cluster has no %s that fits the gate's `where`",
+                     each_names[__builtin_ctz(kind)]);
 }
 
 typedef VEC(const struct term *) term_refs;

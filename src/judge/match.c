@@ -135,6 +135,23 @@ static bool match_term(const struct term *term, const char *value,
     return term->kind != TERM_VALUES; /* the largest is chosen once all are in */
 }
 
+/* A result that lacks its ranks may have been rounded for those of the gate. */
+static bool may_be_rounded(const struct gate *gate, const struct term *term,
+                           const struct view *view)
+{
+    const struct term *counts = gate_term(gate, "ranks");
+    if (!counts || strcmp(term->key, "size") != 0 || labels_get(view->all, "ranks"))
+        return false;
+    int64_t ranks = counts->all_ranks ? (int64_t)counts->high : 0;
+    double size = (double)labels_integer(view->all, "size", -1), wanted;
+    if (counts->values.count && !integer_parse(*VEC_LAST(&counts->values), &ranks))
+        return false;
+    VEC_EACH(value, &term->values)
+        if (number_parse(*value, &wanted) && match_size(wanted, size, ranks))
+            return true;
+    return term->kind == TERM_RANGE && match_size(term->low, size, ranks);
+}
+
 /* A log that names neither its collective nor its ranks still shows their ratio. */
 static bool ratio_allows(const struct gate *gate, const struct run *run,
                          const struct view *view)
@@ -166,7 +183,8 @@ enum match match_where(const struct gate *gate, const struct run *run,
         const char *value = labels_get(view->all, term->key);
         bool present =
             value || (view->place->hosts.count && strcmp(term->key, "node") == 0);
-        if (present && !match_term(term, value, view)) {
+        if (present && !match_term(term, value, view) &&
+            !may_be_rounded(gate, term, view)) {
             *at = term;
             return MATCH_NO;
         }

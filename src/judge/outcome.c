@@ -55,7 +55,7 @@ static bool waiver_reaches(const struct judge *judge, const struct waiver *waive
 
 static const struct waiver *find_waiver(struct judge *judge, struct tally *tally,
                                         const struct labels *labels,
-                                        enum standing standing)
+                                        enum gate_class class, enum standing standing)
 {
     const struct gate *gate = tally->gate;
     VEC_EACH(waiver, &judge->waivers) {
@@ -65,12 +65,12 @@ static const struct waiver *find_waiver(struct judge *judge, struct tally *tally
             waiver->nodes.count ? labels_hosts(judge->arena, labels) : (string_list){0};
         if (!waiver_reaches(judge, waiver, &hosts))
             continue;
-        if (!class_is_waivable(gate->class))
+        if (!class_is_waivable(class))
             outcome_remark(
                 judge, tally,
                 arena_printf(judge->arena,
                              "its waiver covers nothing: %s cannot be waived",
-                             class_names[gate->class]));
+                             class_names[class]));
         else if (gate->critical)
             outcome_remark(judge, tally,
                            "its waiver covers nothing: the gate is critical");
@@ -93,14 +93,17 @@ void outcome_fail(struct judge *judge, struct tally *tally, struct observation f
                   enum standing standing)
 {
     struct gate_result *result = tally->result;
-    failure.waiver = find_waiver(judge, tally, failure.labels, standing);
+    const struct metric_info *info =
+        failure.metric ? metric_find(failure.metric) : NULL;
+    enum gate_class class = metric_is_strict(info) ? info->class : tally->gate->class;
+    failure.waiver = find_waiver(judge, tally, failure.labels, class, standing);
     bool is_new = failure.waiver != NULL;
     VEC_EACH(waiver, &result->waivers)
         is_new &= *waiver != failure.waiver;
     if (is_new)
         VEC_PUSH(judge->arena, &result->waivers, failure.waiver);
     tally->uncovered += !failure.waiver;
-    tally->rejects |= standing == REJECTS;
+    tally->rejects |= standing == REJECTS || !class_is_waivable(class);
     if (result->failure_count++ < KEPT_FAILURES)
         VEC_PUSH(judge->arena, &result->failures, failure);
 }

@@ -132,6 +132,15 @@ static void require_isolation(struct judge *judge)
     end(judge, &own, true);
 }
 
+static bool tests_collectives(const struct contract *contract)
+{
+    stage_set stages = contract->stages;
+    VEC_EACH(gate, &contract->gates)
+        if (gate->purpose == GATE_JUDGES)
+            stages |= gate->stages;
+    return stages & STAGES_COLLECTIVE;
+}
+
 static void check_claims(struct judge *judge)
 {
     const struct contract *contract = judge->contract;
@@ -144,7 +153,7 @@ static void check_claims(struct judge *judge)
     }
     if (contract->scope == SCOPE_SHARED)
         require_isolation(judge);
-    if (contract->sharded && (contract->stages & STAGES_COLLECTIVE)) {
+    if (contract->sharded && tests_collectives(contract)) {
         require(judge, "workload:all-gather",
                 "an all_gather, since the workload shards its state", is_all_gather);
         require(judge, "workload:reduce-scatter",
@@ -177,10 +186,30 @@ static void check_stages(struct judge *judge)
     }
 }
 
+/* Strike a node's combinations that lack this version. True if that leaves none. */
+static bool rules_out_the_last(struct judge *judge, struct map *ruled_out,
+                               const char *node, const char *metric,
+                               const char *version)
+{
+    const struct contract *contract = judge->contract;
+    bool *out = map_get(ruled_out, node);
+    if (!out) {
+        out = ARENA_ARRAY(judge->arena, bool, contract->software.count);
+        map_put(judge->arena, ruled_out, node, out);
+    }
+    size_t before = 0, after = 0;
+    for (size_t i = 0; i < contract->software.count; i++) {
+        before += !out[i];
+        out[i] |=
+            strcasecmp(pairs_get(&contract->software.items[i], metric), version) != 0;
+        after += !out[i];
+    }
+    return before && !after;
+}
+
 /* Each version may be approved, and their combination on a node not. */
 static void check_combinations(struct judge *judge)
 {
-    const struct contract *contract = judge->contract;
     struct tally own = begin(judge, "software:combination", "software",
                              "an approved combination of versions on each node");
     struct map ruled_out = {0};
@@ -191,24 +220,15 @@ static void check_combinations(struct judge *judge)
             continue;
         VEC_EACH(group, &tally->groups) {
             VEC_EACH(sample, &(*group)->samples) {
-                const char *node = labels_get(sample->view->all, "node");
+                const string_list *hosts = &sample->view->place->hosts;
+                bool clashes = false;
                 if (sample->use != USE_COUNTS || !sample->text)
                     continue;
-                struct map_entry *entry =
-                    map_entry(judge->arena, &ruled_out, &node, sizeof node);
-                bool *out = entry->value
-                                ? entry->value
-                                : (entry->value = ARENA_ARRAY(
-                                       judge->arena, bool, contract->software.count));
-                size_t before = 0, after = 0;
-                for (size_t i = 0; i < contract->software.count; i++) {
-                    before += !out[i];
-                    out[i] |= strcasecmp(pairs_get(&contract->software.items[i],
-                                                   (*group)->metric),
-                                         sample->text) != 0;
-                    after += !out[i];
-                }
-                if (before && !after) {
+                for (size_t i = 0; i == 0 || i < hosts->count; i++)
+                    clashes |= rules_out_the_last(judge, &ruled_out,
+                                                  hosts->count ? hosts->items[i] : "",
+                                                  (*group)->metric, sample->text);
+                if (clashes) {
                     struct observation failure = observe(judge, *group, sample);
                     failure.limit.text =
                         "a version approved together with the node's others";

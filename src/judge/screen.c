@@ -113,9 +113,11 @@ static void drop_copies(struct judge *judge, struct tally *tally)
             VEC_EACH(sample, &(*group)->samples) {
                 if (sample->use == USE_DROPPED || sample->run->run->status != RUN_OK)
                     continue;
-                /* A copy that shows more of itself is not the same evidence. */
+                /* A copy that shows more of what the gate asks is other evidence. */
+                const char *transport =
+                    tally->gate->transport ? sample->run->transport : NULL;
                 uint64_t key[] = {sample->run->run->content, sample->use,
-                                  hash_text(0, sample->run->transport)};
+                                  hash_text(0, transport)};
                 struct map_entry *first =
                     map_entry(judge->arena, &firsts, key, sizeof key);
                 const struct run_state *kept = first->value;
@@ -128,6 +130,14 @@ static void drop_copies(struct judge *judge, struct tally *tally)
             }
         }
     }
+}
+
+static const char *transport_of(const struct sample *sample)
+{
+    const char *transport = sample->run->transport
+                                ? sample->run->transport
+                                : labels_get(sample->view->all, "transport");
+    return text_equal(transport, "tcp") ? "socket" : transport;
 }
 
 static void fail_transport(struct judge *judge, struct tally *tally,
@@ -152,9 +162,7 @@ static void check_transport(struct judge *judge, struct tally *tally,
                             const struct group *group, struct sample *sample)
 {
     const struct gate *gate = tally->gate;
-    const char *transport = sample->run->transport
-                                ? sample->run->transport
-                                : labels_get(sample->view->all, "transport");
+    const char *transport = transport_of(sample);
     if (!transport) {
         const struct note *note = history_attestation(
             judge, gate, &sample->view->place->hosts, sample->run->run->sequence, true);
@@ -166,6 +174,11 @@ static void check_transport(struct judge *judge, struct tally *tally,
                 "the run does not show its transport, and the gate asks for %s: "
                 "it takes the run's NCCL_DEBUG=INFO output, or an attestation",
                 gate->transport);
+    } else if (text_index(transport, transport_names) < 0) {
+        outcome_hold_at(
+            judge, tally, sample,
+            "the table gives the transport '%s': write rdma, socket or local",
+            transport);
     } else if (strcmp(transport, gate->transport) != 0) {
         if (sample->use == USE_COUNTS)
             fail_transport(judge, tally, group, sample, transport);
@@ -194,26 +207,73 @@ static void check_validation(struct judge *judge, struct tally *tally,
                        "the table does not say whether the data was validated");
 }
 
-/* A row of a table can say that its run went badly, or that it is no measurement. */
-static void check_standing(struct judge *judge, struct tally *tally,
-                           struct sample *sample)
+static int stated_origin(const struct sample *sample)
+{
+    const char *stated = labels_get(sample->view->all, "origin");
+    return stated ? text_index(stated, origin_names) : -1;
+}
+
+/* What a row of a table says went wrong in its run, or NULL. */
+static const char *row_error(const struct sample *sample)
+{
+    static const char *const failing[] = {"failed", "fail", "error", NULL};
+    const char *status = labels_get(sample->view->all, "status");
+    if (labels_integer(sample->view->all, "out_of_bounds", 0) > 0)
+        return "the table reports wrong data";
+    return status && text_index(status, failing) >= 0
+               ? "the table reports that its run failed"
+               : NULL;
+}
+
+/* Why a value is no measurement of this cluster, or NULL. */
+static const char *row_doubt(struct judge *judge, const struct group *group,
+                             const struct sample *sample)
 {
     static const char *const healthy[] = {"ok",   "pass",     "passed",    "success",
                                           "done", "complete", "completed", NULL};
-    const char *status = labels_get(sample->view->all, "status"),
-               *stated = labels_get(sample->view->all, "origin");
-    int origin = stated ? text_index(stated, origin_names) : -1;
+    const struct metric_info *info = group->info;
+    const char *status = labels_get(sample->view->all, "status");
+    int origin = stated_origin(sample);
     if (status && text_index(status, healthy) < 0)
-        outcome_hold_at(judge, tally, sample,
-                        "the table gives the status '%s' for this result", status);
+        return arena_printf(judge->arena,
+                            "the table gives the status '%s' for this result", status);
     if (origin == ORIGIN_CALCULATED ||
         (origin == ORIGIN_SIMULATED && !judge->verdict.simulated))
-        outcome_hold_at(judge, tally, sample,
-                        "a %s figure is no measurement of this cluster", stated);
-    if (sample->use == USE_COUNTS)
-        tally->result->origins |= 1U << (origin > (int)sample->run->run->origin
-                                             ? origin
-                                             : (int)sample->run->run->origin);
+        return arena_printf(judge->arena,
+                            "a %s figure is no measurement of this cluster",
+                            origin_names[origin]);
+    if (origin == ORIGIN_ATTESTED && info && info->class == CLASS_CORRECTNESS)
+        return "correctness is measured, never attested";
+    if (sample->kind == VALUE_NUMBER && sample->number == 0 && info &&
+        info->better == BETTER_LOWER && text_equal(group->unit->dimension, "time"))
+        return "a time of zero means that nothing was timed";
+    return NULL;
+}
+
+static void fail_row(struct judge *judge, struct tally *tally,
+                     const struct group *group, struct sample *sample)
+{
+    struct observation failure = observe(judge, group, sample);
+    failure.value = (struct figure){.text = "failed"};
+    failure.limit = (struct figure){.text = "no error"};
+    failure.unit = NULL;
+    failure.cause = row_error(sample);
+    outcome_fail(judge, tally, failure, REJECTS);
+    sample->use = USE_DROPPED;
+}
+
+/* `ranks: all` leaves room for the spares, but only those in use may be absent. */
+static bool falls_short_of_all(const struct judge *judge, const struct gate *gate,
+                               const struct view *view)
+{
+    const struct term *term = gate_term(gate, "ranks");
+    const struct cluster *cluster = &judge->contract->cluster;
+    if (!term || !term->all_ranks)
+        return false;
+    int64_t needed =
+        cluster_gpus(cluster) - (int64_t)judge->spared.count * cluster->gpus_per_node;
+    return labels_integer(view->all, "ranks", needed) < needed ||
+           labels_integer(view->all, "gpus", needed) < needed;
 }
 
 static void note_strangers(struct judge *judge, const struct place *place)
@@ -224,60 +284,12 @@ static void note_strangers(struct judge *judge, const struct place *place)
             VEC_PUSH(judge->arena, &judge->strangers, *name);
 }
 
-static void screen_sample(struct judge *judge, struct tally *tally, struct group *group,
-                          struct sample *sample)
-{
-    const struct gate *gate = tally->gate;
-    const struct run *run = sample->run->run;
-    const struct place *place = sample->view->place;
-    bool wrong_data = gate->purpose == GATE_WRONG_DATA;
-    if (!wrong_data && history_is_spared(judge, &place->hosts))
-        sample->use = USE_DROPPED;
-    if (sample->use == USE_DROPPED)
-        return;
-    tally->touched = true;
-    sample->run->used |= !wrong_data || sample->number > 0;
-    if (history_change_since(judge, run->sequence, &place->hosts, gate->stages)) {
-        sample->use = run->status == RUN_OK || wrong_data ? USE_STALE : USE_DROPPED;
-    } else if (wrong_data) {
-        sample->use = sample->kind == VALUE_NUMBER ? USE_COUNTS : USE_DROPPED;
-    } else if (run->status != RUN_OK && sample->kind != VALUE_UNAVAILABLE) {
-        sample->use = USE_SHOWN;
-    } else if (sample->kind == VALUE_UNAVAILABLE) {
-        if (!outcome_attested(judge, tally, &place->hosts))
-            outcome_hold_at(judge, tally, sample, "%s is unavailable: %s",
-                            group->metric, sample->text);
-        sample->use = USE_DROPPED;
-    } else {
-        if (text_starts(group->metric, "collective."))
-            check_validation(judge, tally, sample);
-        if (gate->transport)
-            check_transport(judge, tally, group, sample);
-        check_standing(judge, tally, sample);
-        if (place->foreign)
-            note_strangers(judge, place);
-    }
-    group->counted += sample->use == USE_COUNTS && !place->foreign;
-}
-
-bool screen_draws_on(struct judge *judge, const struct tally *tally,
-                     const struct run_state *state)
-{
-    const struct run *run = state->run;
-    const struct term *term;
-    if (run->status == RUN_OK || run->is_reference ||
-        tally->gate->purpose == GATE_WRONG_DATA ||
-        !run_yields(run, tally->gate->metric))
-        return false;
-    const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
-    return match_where(tally->gate, run, view, &term) != MATCH_NO &&
-           !history_is_spared(judge, &view->place->hosts);
-}
-
 static void screen_run(struct judge *judge, struct tally *tally,
                        struct run_state *state)
 {
     const struct run *run = state->run;
+    if (!outcome_is_new(judge, tally, TOPIC_RUN, state->index, 0, 0))
+        return;
     const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
     state->used = tally->touched = true;
     if (history_change_since(judge, run->sequence, &view->place->hosts,
@@ -304,17 +316,126 @@ static void screen_run(struct judge *judge, struct tally *tally,
         REJECTS);
 }
 
-static void screen_references(struct tally *tally)
+static void screen_value(struct judge *judge, struct tally *tally,
+                         const struct group *group, struct sample *sample)
 {
+    const char *doubt = row_doubt(judge, group, sample);
+    if (doubt) {
+        outcome_hold_at(judge, tally, sample, "%s", doubt);
+        sample->use = USE_SHOWN;
+        return;
+    }
+    if (text_starts(group->metric, "collective."))
+        check_validation(judge, tally, sample);
+    if (tally->gate->transport)
+        check_transport(judge, tally, group, sample);
+    if (sample->view->place->foreign)
+        note_strangers(judge, sample->view->place);
+    if (sample->use != USE_COUNTS)
+        return;
+    int stated = stated_origin(sample), own = (int)sample->run->run->origin;
+    tally->result->origins |= 1U << (stated > own ? stated : own);
+    if (text_equal(labels_get(group->conditions, "loopback"), "true") &&
+        !gate_term(tally->gate, "loopback"))
+        outcome_remark(judge, tally,
+                       "a result is of a loopback, which never left the NIC");
+}
+
+static void screen_sample(struct judge *judge, struct tally *tally, struct group *group,
+                          struct sample *sample)
+{
+    const struct gate *gate = tally->gate;
+    const struct run *run = sample->run->run;
+    const struct place *place = sample->view->place;
+    bool wrong_data = gate->purpose == GATE_WRONG_DATA;
+    if (!wrong_data && history_is_spared(judge, &place->hosts))
+        sample->use = USE_DROPPED;
+    if (sample->use == USE_DROPPED)
+        return;
+    tally->touched = true;
+    sample->run->used |= !wrong_data || sample->number > 0;
+    if (history_change_since(judge, run->sequence, &place->hosts, gate->stages)) {
+        sample->use = run->status == RUN_OK || wrong_data ? USE_STALE : USE_DROPPED;
+    } else if (wrong_data) {
+        sample->use = sample->kind == VALUE_NUMBER ? USE_COUNTS : USE_DROPPED;
+    } else if (run->status != RUN_OK && sample->kind != VALUE_UNAVAILABLE) {
+        /* Its rows may fit the gate although a label supplied for the file does not. */
+        screen_run(judge, tally, sample->run);
+        sample->use = USE_SHOWN;
+    } else if (run->is_table && row_error(sample)) {
+        fail_row(judge, tally, group, sample);
+    } else if (sample->kind == VALUE_UNAVAILABLE) {
+        if ((group->info && group->info->class == CLASS_CORRECTNESS) ||
+            !outcome_attested(judge, tally, &place->hosts))
+            outcome_hold_at(judge, tally, sample, "%s is unavailable: %s",
+                            group->metric, sample->text);
+        sample->use = USE_DROPPED;
+    } else if (falls_short_of_all(judge, gate, sample->view)) {
+        outcome_remark(judge, tally,
+                       "a run that left out some of the GPUs does not count");
+        sample->use = USE_DROPPED;
+    } else {
+        screen_value(judge, tally, group, sample);
+    }
+    group->counted += sample->use == USE_COUNTS && !place->foreign;
+}
+
+bool screen_draws_on(struct judge *judge, const struct tally *tally,
+                     const struct run_state *state)
+{
+    const struct run *run = state->run;
+    const struct term *term;
+    if (run->status == RUN_OK || run->is_reference ||
+        tally->gate->purpose == GATE_WRONG_DATA ||
+        !run_yields(run, tally->gate->metric))
+        return false;
+    const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
+    return match_where(tally->gate, run, view, &term) != MATCH_NO &&
+           !history_is_spared(judge, &view->place->hosts);
+}
+
+/* A run that checked nothing has no count of wrong elements, which is not a zero. */
+static void check_uncounted(struct judge *judge, struct tally *tally,
+                            struct run_state *state)
+{
+    const struct run *run = state->run;
+    const struct term *term;
+    if (run->status != RUN_OK || run->is_reference ||
+        !text_equal(labels_get(run->facts, "validated"), "false"))
+        return;
+    const struct view *view = view_of(judge, run->facts, labels_none(&judge->pool));
+    const string_list *hosts = &view->place->hosts;
+    if (match_where(tally->gate, run, view, &term) == MATCH_NO ||
+        history_is_spared(judge, hosts) ||
+        history_change_since(judge, run->sequence, hosts, tally->gate->stages))
+        return;
+    state->used = tally->touched = true;
+    outcome_hold(judge, tally, hosts, run->file, run->line,
+                 "a run's data was not validated, so it may have been wrong");
+}
+
+static bool went_over_sockets(const struct tally *tally)
+{
+    VEC_EACH(group, &tally->groups)
+        VEC_EACH(sample, &(*group)->samples)
+            if (sample->use == USE_COUNTS && text_equal(transport_of(sample), "socket"))
+                return true;
+    return false;
+}
+
+/* A reference that failed, or fell back to sockets, would set too low a limit. */
+static void screen_references(struct judge *judge, struct tally *tally)
+{
+    const char *agreed = tally->gate->transport;
+    bool sockets = tally->references.count && went_over_sockets(tally);
     VEC_EACH(group, &tally->references) {
         sort_group(*group);
         VEC_EACH(sample, &(*group)->samples) {
-            const char *transport = sample->run->transport
-                                        ? sample->run->transport
-                                        : labels_get(sample->view->all, "transport");
-            bool wrong_path = tally->gate->transport && transport &&
-                              strcmp(transport, tally->gate->transport) != 0;
-            if (sample->run->run->status != RUN_OK || wrong_path)
+            const char *transport = transport_of(sample);
+            bool wrong_path = agreed ? transport && strcmp(transport, agreed) != 0
+                                     : !sockets && text_equal(transport, "socket");
+            if (sample->run->run->status != RUN_OK || wrong_path || row_error(sample) ||
+                row_doubt(judge, *group, sample))
                 sample->use = USE_DROPPED;
             (*group)->counted +=
                 sample->use == USE_COUNTS && sample->kind == VALUE_NUMBER;
@@ -332,13 +453,18 @@ void screen_gate(struct judge *judge, struct tally *tally)
     }
     if (judge->runs.count > 1)
         drop_copies(judge, tally);
-    VEC_EACH(state, &judge->runs)
+    bool counts_wrong = tally->gate->purpose == GATE_JUDGES &&
+                        strcmp(tally->gate->metric, "collective.wrong") == 0;
+    VEC_EACH(state, &judge->runs) {
         if (screen_draws_on(judge, tally, *state))
             screen_run(judge, tally, *state);
+        else if (counts_wrong)
+            check_uncounted(judge, tally, *state);
+    }
     VEC_EACH(group, &tally->groups) {
         sort_group(*group);
         VEC_EACH(sample, &(*group)->samples)
             screen_sample(judge, tally, *group, sample);
     }
-    screen_references(tally);
+    screen_references(judge, tally);
 }

@@ -46,11 +46,19 @@ struct sample {
 /* The samples of one metric under one set of conditions. */
 struct group {
     const char *metric;
+    const struct metric_info *info; /* NULL for a site's metric */
     const struct labels *conditions;
     const struct unit *unit;    /* NULL while it has no number */
     VEC(struct sample) samples; /* sorted by place when screened */
     size_t counted;
 };
+
+/* A metric keeps its unwaivable class under a gate whose pattern takes in others too.
+ */
+static inline bool metric_is_strict(const struct metric_info *info)
+{
+    return info && !class_is_waivable(info->class);
+}
 
 /* A repair or a new baseline: what was measured before it is stale. */
 struct change {
@@ -139,7 +147,14 @@ void outcome_hold(struct judge *judge, struct tally *tally, const string_list *h
     outcome_hold(judge, tally, &(sample)->view->place->hosts,                          \
                  (sample)->run->run->file, (sample)->line, __VA_ARGS__)
 /* True the first time that a gate is asked about these three values on a topic. */
-enum topic { TOPIC_HOLD_NODE, TOPIC_TRANSPORT, TOPIC_MEMBER, TOPIC_NODE };
+enum topic {
+    TOPIC_HOLD_NODE,
+    TOPIC_TRANSPORT,
+    TOPIC_MEMBER,
+    TOPIC_NODE,
+    TOPIC_RUN,
+    TOPIC_VOTE
+};
 bool outcome_is_new(struct judge *judge, struct tally *tally, enum topic topic,
                     uint64_t a, uint64_t b, uint64_t c);
 void outcome_remark(struct judge *judge, struct tally *tally, const char *text);

@@ -30,9 +30,30 @@ static const struct labels *bunch_key(struct judge *judge, const struct gate *ga
     return by_place ? place->labels : key;
 }
 
-static void add_place(struct judge *judge, struct bunch *bunch,
-                      const struct group *group, size_t from, size_t to, bool as_median)
+/* What a place adds to its bunch. */
+enum share { SHARE_DISTINCT_VALUES, SHARE_NUMBERS, SHARE_MEDIAN };
+
+static const char *value_key(struct judge *judge, const struct sample *sample)
 {
+    return sample->text
+               ? sample->text
+               : pool_intern(&judge->pool, number_format(sample->number, 14).text);
+}
+
+/* A place has one vote for a value, however often it was asked. */
+static bool has_voted(struct judge *judge, struct tally *tally,
+                      const struct group *group, const struct sample *sample)
+{
+    return !outcome_is_new(judge, tally, TOPIC_VOTE, (uintptr_t)group,
+                           sample->view->place->labels->id,
+                           (uintptr_t)value_key(judge, sample));
+}
+
+static void add_place(struct judge *judge, struct tally *tally, struct bunch *bunch,
+                      const struct group *group, size_t from, size_t to,
+                      enum share share)
+{
+    bool as_median = share == SHARE_MEDIAN;
     const struct run_state *last_run = NULL;
     size_t before = bunch->points.count;
     for (const struct sample *sample = group->samples.items + from;
@@ -44,6 +65,9 @@ static void add_place(struct judge *judge, struct bunch *bunch,
         if (sample->use != USE_COUNTS || second_view ||
             (as_median && bunch->points.count > before))
             continue;
+        if (share == SHARE_DISTINCT_VALUES ? has_voted(judge, tally, group, sample)
+                                           : sample->kind != VALUE_NUMBER)
+            continue;
         if (as_median)
             group_median(group, from, to, &point.number);
         VEC_PUSH(judge->arena, &bunch->points, point);
@@ -52,18 +76,36 @@ static void add_place(struct judge *judge, struct bunch *bunch,
     bunch->places += bunch->points.count > before;
 }
 
-static bunch_list make_bunches(struct judge *judge, const struct gate *gate,
-                               const struct group *group, enum spread_across across)
+/* A result that lacks a label of `by` belongs to no bunch, and so holds the gate. */
+static bool can_be_sorted(struct judge *judge, struct tally *tally,
+                          const struct sample *first, const struct sample *end)
+{
+    VEC_EACH(label, &tally->gate->by) {
+        if (labels_get(first->view->place->labels, *label))
+            continue;
+        for (const struct sample *sample = first; sample < end; sample++)
+            if (sample->use == USE_COUNTS)
+                outcome_hold_at(judge, tally, sample,
+                                "the result does not show its %s, which `by` needs",
+                                *label);
+        return false;
+    }
+    return true;
+}
+
+static bunch_list make_bunches(struct judge *judge, struct tally *tally,
+                               const struct group *group, enum share share,
+                               bool by_place)
 {
     bunch_list bunches = {0};
     struct map by_key = {0};
     for (size_t from = 0, to; from < group->samples.count; from = to) {
         const struct place *place = group->samples.items[from].view->place;
         to = group_place_end(group, from);
-        if (place->foreign)
+        if (place->foreign || !can_be_sorted(judge, tally, group->samples.items + from,
+                                             group->samples.items + to))
             continue;
-        const struct labels *key =
-            bunch_key(judge, gate, place, across == ACROSS_REPEATS);
+        const struct labels *key = bunch_key(judge, tally->gate, place, by_place);
         struct map_entry *entry =
             map_entry(judge->arena, &by_key, &key->id, sizeof key->id);
         if (!entry->value) {
@@ -71,16 +113,9 @@ static bunch_list make_bunches(struct judge *judge, const struct gate *gate,
                                       sizeof(struct bunch));
             VEC_PUSH(judge->arena, &bunches, entry->value);
         }
-        add_place(judge, entry->value, group, from, to, across == ACROSS_PLACES);
+        add_place(judge, tally, entry->value, group, from, to, share);
     }
     return bunches;
-}
-
-static const char *value_key(struct judge *judge, const struct sample *sample)
-{
-    return sample->text
-               ? sample->text
-               : pool_intern(&judge->pool, number_format(sample->number, 14).text);
 }
 
 static void judge_same(struct judge *judge, struct tally *tally,
@@ -200,16 +235,19 @@ void uniform_judge(struct judge *judge, struct tally *tally, const struct group 
 {
     const struct gate *gate = tally->gate;
     bunch_list alike =
-        gate->same ? make_bunches(judge, gate, group, ACROSS_ALL) : (bunch_list){0};
+        gate->same ? make_bunches(judge, tally, group, SHARE_DISTINCT_VALUES, false)
+                   : (bunch_list){0};
     VEC_EACH(entry, &alike) {
         if ((*entry)->places == 1 &&
             judge->contract->cluster.nodes.count - judge->spared.count != 1)
             hold_alone(judge, tally, group, *entry);
         judge_same(judge, tally, group, *entry);
     }
-    bunch_list spreads = gate->has_spread && group->unit
-                             ? make_bunches(judge, gate, group, gate->across)
-                             : (bunch_list){0};
+    enum share share = gate->across == ACROSS_PLACES ? SHARE_MEDIAN : SHARE_NUMBERS;
+    bunch_list spreads =
+        gate->has_spread && group->unit
+            ? make_bunches(judge, tally, group, share, gate->across == ACROSS_REPEATS)
+            : (bunch_list){0};
     VEC_EACH(entry, &spreads) {
         if ((*entry)->points.count == 1)
             hold_alone(judge, tally, group, *entry);

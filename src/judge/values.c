@@ -21,6 +21,7 @@ struct bench {
     struct tally *tally;
     const struct gate *gate;
     const struct group *group;
+    enum repeat_rule rule;
     struct bounds bounds;
     VEC(struct trial) trials;
     VEC(double) numbers;
@@ -91,7 +92,7 @@ static struct trial try_sample(const struct bench *bench, const struct sample *s
             fmin(room(sample->number, bounds->low), room(bounds->high, sample->number));
     }
     if (sample->kind == VALUE_NUMBER && !gate_tests_values(bench->gate)) {
-        const struct metric_info *info = metric_find(bench->group->metric);
+        const struct metric_info *info = bench->group->info;
         double size = atan(sample->number / 1e3);
         trial.margin = info && info->better == BETTER_LOWER ? -size : size;
     }
@@ -280,7 +281,7 @@ static double combine(struct bench *bench)
     bench->numbers.count = 0;
     VEC_EACH(trial, &bench->trials)
         VEC_PUSH(bench->judge->arena, &bench->numbers, trial->sample->number);
-    return bench->gate->rule == RULE_MEAN
+    return bench->rule == RULE_MEAN
                ? stats_mean(bench->numbers.items, bench->numbers.count)
                : stats_median(bench->numbers.items, bench->numbers.count);
 }
@@ -291,9 +292,10 @@ static bool rule_fails(struct bench *bench)
     const struct gate *gate = bench->gate;
     size_t count = bench->trials.count, misses = count_misses(bench),
            needed = (size_t)gate->repeat_count;
-    if (gate->rule == RULE_EVERY)
+    if (bench->rule == RULE_EVERY)
         return misses > 0;
-    if (gate->rule == RULE_SOME) /* more runs than agreed must pass in the same share */
+    if (bench->rule ==
+        RULE_SOME) /* more runs than agreed must pass in the same share */
         return misses * needed > (needed - (size_t)gate->repeat_passes) *
                                      (count > needed ? count : needed);
     return count >= needed && !is_within(&bench->bounds, combine(bench));
@@ -308,11 +310,11 @@ static void report_failure(struct bench *bench)
         worst = trial->margin < worst->margin ? trial : worst;
     struct observation failure = observe(judge, bench->group, worst->sample);
     size_t count = bench->trials.count;
-    if (gate->rule == RULE_MEDIAN || gate->rule == RULE_MEAN) {
+    if (bench->rule == RULE_MEDIAN || bench->rule == RULE_MEAN) {
         failure.value = figure_of(judge, combine(bench), bench->group->unit, 7);
         failure.cause = arena_printf(judge->arena, "the %s of %zu run%s",
-                                     gate->rule == RULE_MEAN ? "mean" : "median", count,
-                                     text_plural(count));
+                                     bench->rule == RULE_MEAN ? "mean" : "median",
+                                     count, text_plural(count));
     } else if (count > 1) {
         failure.cause = arena_printf(judge->arena, "%zu of %zu runs miss",
                                      count_misses(bench), count);
@@ -331,7 +333,7 @@ static void judge_place(struct bench *bench)
     size_t needed = (size_t)bench->gate->repeat_count;
     bool foreign = first->view->place->foreign;
     bench->tally->result->judged += foreign ? 0 : bench->trials.count;
-    if (rule_fails(bench))
+    if (rule_fails(bench) && !metric_is_strict(bench->group->info))
         apply_retests(bench);
     if (rule_fails(bench))
         report_failure(bench);
@@ -349,6 +351,7 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
 {
     struct bench bench = {
         .judge = judge, .tally = tally, .gate = tally->gate, .group = group};
+    bench.rule = metric_is_strict(group->info) ? RULE_EVERY : tally->gate->rule;
     bool wanted = false;
     VEC_EACH(sample, &group->samples)
         wanted |= sample->use != USE_DROPPED;
