@@ -122,6 +122,18 @@ static void advance_head(struct head *head, const struct buffer *text)
         *head = found;
 }
 
+/* A crash leaves part of a line, or blocks of zeros. Whole entries off the chain come
+ * from an edit or a merge, and the next commit would write over them. */
+static int check_tail(const struct journal *journal, const struct buffer *text,
+                      struct error *err)
+{
+    const char *tail = text->data + journal->length;
+    if (!strstr(tail, "}\n") || strlen(tail) < text->length - journal->length)
+        return 0;
+    return error_set(err, "%s: the chain of hashes breaks at line %lld", JOURNAL_FILE,
+                     (long long)journal->sequence + 1);
+}
+
 int journal_replay(struct journal *journal, const char *folder, journal_visitor visit,
                    void *context, struct error *err)
 {
@@ -145,6 +157,8 @@ int journal_replay(struct journal *journal, const char *folder, journal_visitor 
         result = error_set(err, "%s is damaged", JOURNAL_HEAD_FILE);
     if (result == 0)
         result = follow_chain(journal, &text, &head, visit, context, err);
+    if (result == 0)
+        result = check_tail(journal, &text, err);
     if (result == 0 && !has_head)
         result = error_set(err, "%s", head_error.text);
     buffer_release(&text);

@@ -2,10 +2,13 @@
 #include "judge/judgement.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
+#include "base/decode.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "judge/frozen.h"
+#include "tools/tool.h"
 
 void judgement_release(struct judgement *judgement)
 {
@@ -205,54 +208,124 @@ static bool has_manifest(struct audit *audit, const struct stage_run *run)
     return audit->problems.count == before || !run->ended;
 }
 
-/* A log that was dropped into the folder would otherwise be passed over in silence. */
-static void check_strays(struct audit *audit, const struct map *recorded)
+/* The raw files that the journal names. */
+struct recorded {
+    struct map files, hashes;
+};
+
+static bool is_recognised(struct buffer *bytes)
 {
-    struct campaign *campaign = audit->campaign;
+    struct error ignored;
+    if (decode_text(bytes, INPUT_LIMIT_BYTES, &ignored) < 0)
+        return true; /* it cannot be ruled out */
+    for (const struct tool *const *tool = tool_table; *tool; tool++)
+        if ((*tool)->recognise(buffer_text(bytes)))
+            return true;
+    return false;
+}
+
+/* Among the results every unrecorded file is a stray; elsewhere only what reads as a
+ * result, since people keep reports and papers there. A copy of a recorded file is not.
+ */
+static bool is_stray(struct audit *audit, const struct recorded *recorded,
+                     const char *file)
+{
+    static const char *const derived[] = {MANIFEST_FILE, "metrics.csv", "summary.json",
+                                          NULL};
+    const char *top = arena_strndup(audit->arena, file, strcspn(file, "/")),
+               *below = text_after(file, "/"),
+               *rest = below ? text_after(below, "/") : NULL;
+    const struct stage_run *run =
+        rest ? campaign_stage_run(
+                   audit->campaign,
+                   arena_strndup(audit->arena, file, (size_t)(rest - 1 - file)))
+             : NULL;
+    if (map_get(&recorded->files, file) || *file == '.' || *path_name(file) == '.' ||
+        text_equal(top, INPUTS_FOLDER) || text_equal(top, CONTRACT_FILE) ||
+        text_starts(top, "journal.") || text_starts(top, "report.") ||
+        (run && (!run->ended || text_index(rest, derived) >= 0)))
+        return false;
+    bool among_results = run ? text_starts(rest, "raw/")
+                             : below && (text_index(top, stage_names) >= 0 ||
+                                         text_equal(top, IMPORTED_STAGE));
+    if (among_results && !(run && run->abandoned))
+        return true;
+    struct buffer bytes = {0};
+    struct error ignored;
+    bool stray =
+        file_read(campaign_path(audit->campaign, file), INPUT_LIMIT_BYTES, &bytes,
+                  &ignored) < 0 ||
+        (!map_get(&recorded->hashes, hash_of(audit, &bytes)) && is_recognised(&bytes));
+    buffer_release(&bytes);
+    return stray;
+}
+
+/* A log that was dropped into the folder would otherwise be passed over in silence. */
+static void check_strays(struct audit *audit, const struct recorded *recorded)
+{
     struct error err;
-    for (int i = 0; i <= STAGE_COUNT; i++) {
-        const char *stage = i < STAGE_COUNT ? stage_names[i] : IMPORTED_STAGE,
-                   *folder = campaign_path(campaign, stage);
-        string_list files = {0};
-        if (path_exists(folder) && folder_walk(audit->arena, folder, &files, &err) < 0)
+    string_list names = {0}, files = {0};
+    size_t skip = strlen(campaign_path(audit->campaign, ""));
+    if (folder_list(audit->arena, audit->campaign->folder, &names, &err) < 0)
+        add_problem(audit, "%s", err.text);
+    VEC_EACH(name, &names)
+        if (**name != '.' && !text_equal(*name, "lost+found") &&
+            folder_walk(audit->arena, campaign_path(audit->campaign, *name), &files,
+                        &err) < 0)
             add_problem(audit, "%s", err.text);
-        VEC_EACH(path, &files) {
-            const char *file = *path + strlen(folder) - strlen(stage),
-                       *rest = text_after(file + strlen(stage) + 1, "/");
-            const struct stage_run *run =
-                rest ? campaign_stage_run(
-                           campaign,
-                           arena_strndup(audit->arena, file, (size_t)(rest - 1 - file)))
-                     : NULL;
-            bool harmless =
-                *path_name(file) == '.' ||
-                (run && (!text_starts(rest, "raw/") || !run->ended || run->abandoned));
-            if (!harmless && !map_get(recorded, file))
-                add_problem(
-                    audit, "%s is not in the journal: add logs with `shakedown import`",
-                    file);
-        }
-    }
+    VEC_EACH(path, &files)
+        if (is_stray(audit, recorded, *path + skip))
+            add_problem(
+                audit,
+                "%s is not in the journal: add logs with `shakedown import`, and "
+                "keep them outside the folder",
+                *path + skip);
+}
+
+/* An imported file is recorded whole, so what follows its hashed part was added. */
+static void check_length(struct audit *audit, const struct output *output)
+{
+    struct stat info;
+    if (stat(campaign_path(audit->campaign, output->file), &info) == 0 &&
+        (uint64_t)info.st_size > output->offset + output->length)
+        add_problem(audit, "%s has grown since it was recorded", output->file);
+}
+
+static void list_unrecognised(const struct stage_run *run, struct judge *judge)
+{
+    size_t index;
+    const json_t *path;
+    json_array_foreach(json_object_get(run->details, "unrecognised"), index, path)
+        if (json_is_string(path))
+            judge_add_file(judge, json_string_value(path));
 }
 
 static void read_attempts(struct audit *audit, struct judge *judge)
 {
     struct campaign *campaign = audit->campaign;
     struct sink sink = judge_sink(judge);
-    struct map reviewable = {0}, recorded = {0};
+    struct map reviewable = {0};
+    struct recorded recorded = {0};
     struct error err;
-    VEC_EACH(run, &campaign->stage_runs)
-        if (has_manifest(audit, *run) && !(*run)->abandoned)
+    /* What an abandoned run did finish counts: it may be the failure. */
+    VEC_EACH(run, &campaign->stage_runs) {
+        if (has_manifest(audit, *run))
             map_put(audit->arena, &reviewable, (*run)->path, *run);
+        list_unrecognised(*run, judge);
+    }
     VEC_EACH(entry, &campaign->attempts) {
         const struct attempt *attempt = *entry;
         VEC_EACH(output, &attempt->outputs) {
-            if (output->file)
-                map_put(audit->arena, &recorded, output->file, output);
+            if (output->file) {
+                map_put(audit->arena, &recorded.files, output->file, output);
+                map_put(audit->arena, &recorded.hashes, output->sha256, output);
+            }
             if (!attempt->ended || !map_get(&reviewable, attempt->stage_run->path))
                 continue;
             if (output->file)
                 judge_add_file(judge, output->file);
+            if (output->file && attempt->stage_run->origin == ORIGIN_IMPORTED)
+                check_length(audit, output);
             if (frozen_output_read(campaign, attempt, output, judge_pool(judge), &sink,
                                    &err) < 0)
                 add_problem(audit, "%s", err.text);
