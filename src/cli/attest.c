@@ -9,6 +9,10 @@
 static int check_gate(const struct gate *gate, const struct note *note,
                       struct error *err)
 {
+    if (gate->purpose == GATE_FIGURE || gate->purpose == GATE_CONFIGURATION)
+        return error_set(err,
+                         "gate %s decides nothing, so a statement on it would be lost",
+                         gate->id);
     if (gate->purpose == GATE_STATEMENT && note->nodes.count)
         return error_set(
             err, "gate %s is a statement about the whole cluster, and takes no --nodes",
@@ -37,6 +41,7 @@ static int attest(struct args *args, struct ledger *ledger, struct note *note,
     const struct gate *gate = contract_gate(ledger->contract, note->id);
     if (!gate)
         return error_set(err, "the contract excludes gate %s", note->id);
+    note->answers = gate->purpose == GATE_STATEMENT ? gate->statement : NULL;
     return check_gate(gate, note, err) < 0
                ? -1
                : ledger_put_note(ledger, note, args_value(args, "file"), err);
@@ -55,7 +60,8 @@ static int run(struct args *args)
     if (args_expect(args, 2, 2, &err) < 0)
         return cli_fail(&err);
     note.text = args->operands.items[1];
-    if (!note.id || !note.by || index < 0 || !*note.text) {
+    if (!note.id || !note.by || !*text_skip_space(note.by) || index < 0 ||
+        !*text_skip_space(note.text)) {
         cli_say("attest needs --gate, --as and a statement; --result is pass, fail or "
                 "open");
         return EXIT_USAGE;

@@ -216,6 +216,7 @@ static void apply_note(struct entry *entry)
         .severity = (enum severity)choice(entry, json, "severity", severity_names),
         .result =
             (enum attested_result)choice(entry, json, "result", attested_result_names),
+        .answers = optional(entry, json, "answers"),
         .transport = optional(entry, json, "transport"),
         .attachment = optional(entry, json, "attachment"),
         .attachment_sha256 = optional(entry, json, "attachment_sha256")};
@@ -239,6 +240,7 @@ json_t *note_json(const struct note *note)
         json_put_text(json, "severity", severity_names[note->severity]);
     if (note->kind == NOTE_ATTESTATION)
         json_put_text(json, "result", attested_result_names[note->result]);
+    json_put_text(json, "answers", note->answers);
     json_put_text(json, "transport", note->transport);
     json_put_text(json, "attachment", note->attachment);
     json_put_text(json, "attachment_sha256", note->attachment_sha256);

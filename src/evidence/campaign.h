@@ -90,6 +90,7 @@ struct note {
     const char *assignee;
     enum severity severity;
     enum attested_result result;
+    const char *answers;   /* the contract's statement, as it read when attested */
     const char *transport; /* attested, where a log shows none */
     const char *attachment, *attachment_sha256;
 };

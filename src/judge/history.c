@@ -61,23 +61,28 @@ void history_see_software(struct judge *judge, const struct run *run,
 {
     if (record->kind != VALUE_TEXT)
         return;
-    uint64_t key[] = {(uintptr_t)record->metric, view->place->labels->id};
+    /* Only our own runs are in order of time: files are imported in any order. So a
+     * file neither starts a baseline, nor hides what we last saw ourselves. */
+    bool imported = run->origin == ORIGIN_IMPORTED;
+    uint64_t key[] = {(uintptr_t)record->metric, view->place->labels->id, true};
+    const struct software *known = map_find(&judge->software, key, sizeof key);
+    key[2] = imported;
     struct map_entry *entry =
         map_entry(judge->arena, &judge->software, key, sizeof key);
-    struct software *known = entry->value;
-    if (!known)
-        known = entry->value = ARENA_NEW(judge->arena, struct software);
-    /* Only our own runs are in order of time: files are imported in any order. */
-    if (known->version && known->version != record->text &&
-        known->sequence < run->sequence && run->origin != ORIGIN_IMPORTED &&
-        view->place->hosts.count)
+    if (entry->value)
+        known = entry->value;
+    else
+        entry->value = ARENA_NEW(judge->arena, struct software);
+    if (known && known->version != record->text && known->sequence < run->sequence &&
+        !imported && view->place->hosts.count)
         VEC_PUSH(judge->arena, &judge->changes,
                  (struct change){run->sequence, view->place->hosts, STAGES_ALL,
                                  arena_printf(judge->arena,
                                               "a new baseline (%s went from %s to %s)",
                                               record->metric, known->version,
                                               record->text)});
-    *known = (struct software){record->metric, record->text, run->sequence};
+    *(struct software *)entry->value =
+        (struct software){record->metric, record->text, run->sequence};
 }
 
 const char *history_baseline(struct judge *judge)
@@ -189,10 +194,34 @@ static void pair_debug_output(struct judge *judge)
     }
 }
 
+/* A run is as old as its first appearance in the folder, under whatever labels and in
+ * whichever form: importing it again after a repair makes no rerun of it. Two crashes
+ * that show no figures can look alike, so each of those counts as new. */
+static void date_copies(struct judge *judge)
+{
+    struct map firsts = {0};
+    VEC_EACH(entry, &judge->runs) {
+        struct run *run = (struct run *)(*entry)->run;
+        if (run->origin != ORIGIN_IMPORTED || !run->record_count ||
+            (run->status != RUN_OK && !run->identity))
+            continue;
+        uint64_t key[] = {run->content, run->status};
+        struct map_entry *slot = map_entry(judge->arena, &firsts, key, sizeof key);
+        const struct run_state *first = slot->value ? slot->value : (*entry)->execution;
+        if (!slot->value)
+            slot->value = *entry;
+        if (!first->transport || text_equal(first->transport, (*entry)->transport) ||
+            !(*entry)->transport)
+            run->sequence = first->run->sequence;
+    }
+}
+
 void history_pair_runs(struct judge *judge)
 {
     pair_views(judge);
     pair_debug_output(judge);
+    if (judge->changes.count)
+        date_copies(judge);
 }
 
 static void see_hosts(struct judge *judge, const string_list *hosts)
@@ -236,15 +265,22 @@ bool history_is_spared(const struct judge *judge, const string_list *hosts)
     return false;
 }
 
+/* A pass must speak for all of the hosts; doubt about one of them withdraws it. */
 static bool note_covers(const struct judge *judge, const struct note *note,
                         const string_list *hosts)
 {
-    size_t covered = 0;
+    struct arena scratch = {0};
+    struct map covered = {0};
+    size_t count = 0;
     VEC_EACH(name, &note->nodes) {
         const struct host *host = cluster_find(&judge->contract->cluster, *name);
-        covered += list_has(hosts, host ? host->name : *name);
+        const char *own = host ? host->name : *name;
+        count += list_has(hosts, own) && map_mark(&scratch, &covered, own, strlen(own));
     }
-    return note->nodes.count == 0 || (hosts->count && covered >= hosts->count);
+    arena_release(&scratch);
+    if (note->result != ATTESTED_PASS)
+        return !note->nodes.count || !hosts->count || count;
+    return !note->nodes.count || (hosts->count && count >= hosts->count);
 }
 
 const struct note *history_attestation(const struct judge *judge,
@@ -260,7 +296,9 @@ const struct note *history_attestation(const struct judge *judge,
                 (note->transport != NULL) == of_transport &&
                 note_covers(judge, note, hosts))
                 last = note;
-    if (!last || last->result != ATTESTED_PASS)
+    if (!last || last->result != ATTESTED_PASS ||
+        (gate->purpose == GATE_STATEMENT &&
+         !text_equal(last->answers, gate->statement)))
         return NULL;
     return gate->purpose == GATE_STATEMENT ||
                    !history_change_since(judge, last->sequence, hosts, gate->stages)

@@ -71,6 +71,57 @@ struct tally *judge_tally(const struct judge *judge, const char *id)
                            judge->contract->gates.items];
 }
 
+/* Whether the gate has a result or a statement on these hosts (one, or none for any)
+ * from after the change. */
+static bool is_shown_since(struct judge *judge, const struct tally *tally,
+                           const string_list *hosts, const struct change *change)
+{
+    VEC_EACH(group, &tally->groups)
+        VEC_EACH(sample, &(*group)->samples)
+            if (sample->use == USE_COUNTS &&
+                sample->run->run->sequence >= change->sequence &&
+                (!hosts->count ||
+                 list_has(&sample->view->place->hosts, hosts->items[0])))
+                return true;
+    return history_attestation(judge, tally->gate, hosts, change->sequence, false);
+}
+
+static bool is_changed_throughout(const struct judge *judge, const struct tally *tally,
+                                  int64_t sequence)
+{
+    const string_list *nodes = &judge->contract->cluster.nodes;
+    VEC_EACH(node, nodes)
+        if (!history_change_since(judge, sequence, &(string_list){node, 1, 1},
+                                  tally->gate->stages))
+            return false;
+    return true;
+}
+
+/* Whether a denial is behind us: each node that it names has been repaired since. One
+ * that has not also been measured again holds the gate. */
+static bool lift_denial(struct judge *judge, struct tally *tally,
+                        const struct note *note, const string_list *hosts)
+{
+    for (size_t i = 0; i == 0 || i < hosts->count; i++) {
+        string_list one = {0};
+        if (hosts->count)
+            one = (string_list){&hosts->items[i], 1, 1};
+        const struct change *repair =
+            history_change_since(judge, note->sequence, &one, tally->gate->stages);
+        if (!repair)
+            return false;
+        bool shown = is_shown_since(judge, tally, &one, repair);
+        if (tally->gate->purpose == GATE_STATEMENT)
+            return shown;
+        if (!shown && !history_is_spared(judge, &one))
+            outcome_hold(
+                judge, tally, &one, JOURNAL_FILE, (unsigned)note->sequence,
+                "it was attested as not met, and has not been measured since %s",
+                repair->what);
+    }
+    return hosts->count || is_changed_throughout(judge, tally, note->sequence);
+}
+
 /* A person's word that a gate is not met stands until a repair is on record. */
 static void judge_denials(struct judge *judge, struct tally *tally)
 {
@@ -96,21 +147,19 @@ static void judge_denials(struct judge *judge, struct tally *tally)
                                   note->by ? note->by : "someone", note->text),
             .file = JOURNAL_FILE,
             .line = (unsigned)note->sequence};
-        const struct change *repair = history_change_since(
-            judge, note->sequence, &view->place->hosts, tally->gate->stages);
         tally->touched = true;
-        if (repair && (tally->gate->purpose != GATE_STATEMENT ||
-                       history_attestation(judge, tally->gate, &view->place->hosts,
-                                           repair->sequence, false)))
+        if (lift_denial(judge, tally, note, &view->place->hosts))
             VEC_PUSH(judge->arena, &tally->result->superseded, denial);
         else
-            outcome_fail(judge, tally, denial, MAY_BE_WAIVED);
+            outcome_fail(judge, tally, denial,
+                         note->transport ? NEVER_WAIVED : MAY_BE_WAIVED);
     }
 }
 
 static void judge_statement(struct judge *judge, struct tally *tally)
 {
     struct gate_result *result = tally->result;
+    judge_denials(judge, tally);
     result->attestation =
         history_attestation(judge, tally->gate, &(string_list){0}, 0, false);
     if (result->attestation)
@@ -124,6 +173,7 @@ static void judge_measurements(struct judge *judge, struct tally *tally)
 {
     screen_gate(judge, tally);
     stale_check(judge, tally);
+    judge_denials(judge, tally);
     VEC_EACH(group, &tally->groups) {
         values_judge(judge, tally, *group);
         uniform_judge(judge, tally, *group);
@@ -141,7 +191,6 @@ void judge_evaluate(struct judge *judge, struct tally *tally)
     if (tally->evaluated)
         return;
     tally->evaluated = true;
-    judge_denials(judge, tally);
     if (tally->gate->purpose == GATE_STATEMENT)
         judge_statement(judge, tally);
     else

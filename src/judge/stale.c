@@ -70,14 +70,28 @@ static uint64_t series_of(struct judge *judge, const struct group *group)
                      group->metric);
 }
 
-enum { ANY_SERIES = 0 };
+/* A run that crashed, or hid some of its conditions, is matched by what it did show:
+ * its operation, and that it spanned nodes. */
+static uint64_t loose_series(const char *op, bool spans_nodes)
+{
+    return hash_text(spans_nodes, op);
+}
+
+static uint64_t loose_series_of(const struct view *view)
+{
+    return loose_series(labels_get(view->all, "op"), view->place->hosts.count > 1);
+}
 
 static void offer(struct fresh *fresh, uint64_t series, const struct sample *sample)
 {
-    end_list ends = ends_of(fresh, sample->view->place, true);
+    const struct view *view = sample->view;
+    const uint64_t stands_for[] = {
+        series, loose_series_of(view), loose_series(labels_get(view->all, "op"), false),
+        loose_series(NULL, view->place->hosts.count > 1), loose_series(NULL, false)};
+    end_list ends = ends_of(fresh, view->place, true);
     VEC_EACH(end, &ends) {
-        for (int any = 0; any < 2; any++) {
-            uint64_t key[] = {any ? ANY_SERIES : series, *end};
+        for (size_t i = 0; i < COUNT_OF(stands_for); i++) {
+            uint64_t key[] = {stands_for[i], *end};
             struct map_entry *entry =
                 map_entry(&fresh->scratch, &fresh->ends, key, sizeof key);
             const struct sample *newest = entry->value;
@@ -126,8 +140,11 @@ static void check_sample(struct fresh *fresh, const struct group *group,
     bool unsure =
         match_where(tally->gate, sample->run->run, sample->view, &term) != MATCH_YES;
     bool sizeless = wrong_data && !labels_get(group->conditions, "size");
-    if (is_replaced(fresh, unsure || sizeless ? ANY_SERIES : series, place, change,
-                    &by))
+    if (is_replaced(fresh, unsure || sizeless ? loose_series_of(sample->view) : series,
+                    place, change, &by))
+        return;
+    if (sample->kind == VALUE_UNAVAILABLE &&
+        outcome_attested(judge, tally, &place->hosts))
         return;
     if (wrong_data) {
         sample->use = USE_COUNTS; /* it stands until a clean rerun replaces it */
@@ -150,7 +167,7 @@ static void check_run(struct fresh *fresh, const struct run *run)
     const struct sample *by;
     if (!change)
         return;
-    if (!is_replaced(fresh, ANY_SERIES, view->place, change, &by)) {
+    if (!is_replaced(fresh, loose_series_of(view), view->place, change, &by)) {
         outcome_hold(judge, fresh->tally, &view->place->hosts, run->file,
                      run->reason_line,
                      "a run that was %s has not been repeated since %s",
