@@ -23,9 +23,14 @@ static int choose_action(const struct args *args, const char **action,
         return -1;
     if (args_has(args, "stage") && !text_equal(*action, "repair"))
         return error_set(err, "--stage goes with --repair");
+    if (args_has(args, "assignee") && !text_equal(*action, "finding"))
+        return error_set(err, "--assignee goes with --finding");
+    if ((text_equal(*action, "amend") || text_equal(*action, "waivers")) &&
+        (args_has(args, "nodes") || args_has(args, "file")))
+        return error_set(err, "--%s takes neither --nodes nor --file", *action);
     if (text_equal(*action, "leave-out") && !args_has(args, "nodes"))
         return error_set(err, "--leave-out needs --nodes");
-    return args->operands.count == 2 && !*args->operands.items[1]
+    return args->operands.count == 2 && !*text_skip_space(args->operands.items[1])
                ? error_set(err, "the note has no text")
                : 0;
 }

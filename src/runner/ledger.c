@@ -11,6 +11,11 @@
 #include "judge/frozen.h"
 #include "tools/tool.h"
 
+static const char *masked(struct ledger *ledger, const char *text)
+{
+    return text ? secrets_masked(&ledger->store.campaign.arena, text, environ) : NULL;
+}
+
 static int put_visible_copy(struct ledger *ledger, struct error *err)
 {
     const struct buffer *bytes = &ledger->contract->bytes;
@@ -39,8 +44,8 @@ static int freeze(struct ledger *ledger, const struct ledger_request *request,
         return -1;
     }
     json_put_text(fields, "sha256", digest.hex);
-    json_put_text(fields, "by", request->by);
-    json_put_text(fields, "reason", request->reason);
+    json_put_text(fields, "by", masked(ledger, request->by));
+    json_put_text(fields, "reason", masked(ledger, request->reason));
     return store_add(store, "contract", fields, err);
 }
 
@@ -59,14 +64,14 @@ static int amend(struct ledger *ledger, const struct ledger_request *request,
     string_list changes = contract_changes(arena, before, ledger->contract);
     VEC_EACH(change, &changes)
         VEC_PUSH(arena, &ledger->amended, arena_strdup(arena, *change));
-    if (freeze(ledger, request, err) < 0)
-        return -1;
-    if (same_settings(&before->environment, &ledger->contract->environment))
-        return 0;
     struct note note = {.kind = NOTE_BASELINE,
-                        .by = request->by,
+                        .by = masked(ledger, request->by),
                         .text = "the site's settings were amended"};
-    return store_add(&ledger->store, "note", note_json(&note), err);
+    /* The note goes first, so that no crash leaves new settings on old results. */
+    if (!same_settings(&before->environment, &ledger->contract->environment) &&
+        store_add(&ledger->store, "note", note_json(&note), err) < 0)
+        return -1;
+    return freeze(ledger, request, err);
 }
 
 /* An edit to the visible copy is someone's work: never write over it unasked. */
@@ -154,6 +159,18 @@ int ledger_put_waivers(struct ledger *ledger, const char *path, struct error *er
     return store_commit(&ledger->store, err);
 }
 
+/* Masking rewrites a file as text, which a PDF or an archive would not survive. */
+static int redact_attachment(const char *path, struct buffer *bytes, struct error *err)
+{
+    if (!tools_redact(bytes, environ))
+        return 0;
+    const char *text = buffer_text(bytes);
+    if (!text_starts(text, "%PDF") && !strstr(text, "\xef\xbf\xbd"))
+        return 0;
+    return error_set(
+        err, "%s seems to hold a secret, and is no text that can be masked", path);
+}
+
 int ledger_put_note(struct ledger *ledger, struct note *note, const char *attachment,
                     struct error *err)
 {
@@ -163,15 +180,19 @@ int ledger_put_note(struct ledger *ledger, struct note *note, const char *attach
         struct digest digest;
         int result = file_read(attachment, INPUT_LIMIT_BYTES, &bytes, err);
         if (result == 0)
+            result = redact_attachment(attachment, &bytes, err);
+        if (result == 0)
             result =
                 store_put_input(&ledger->store, bytes.data, bytes.length, &digest, err);
         buffer_release(&bytes);
         if (result < 0)
             return -1;
-        note->attachment = path_name(attachment);
+        note->attachment = masked(ledger, path_name(attachment));
         note->attachment_sha256 = arena_strdup(arena, digest.hex);
     }
-    note->text = secrets_masked(arena, note->text, environ);
+    note->text = masked(ledger, note->text);
+    note->by = masked(ledger, note->by);
+    note->assignee = masked(ledger, note->assignee);
     if (store_add(&ledger->store, "note", note_json(note), err) < 0)
         return -1;
     return store_commit(&ledger->store, err);

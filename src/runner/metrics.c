@@ -6,11 +6,30 @@
 #include "base/csv.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "evidence/catalogue.h"
 
 void metrics_table_add(struct metrics_table *table, const struct run *run,
                        const struct record *record)
 {
-    VEC_PUSH(&table->pool->arena, &table->rows, (struct metrics_row){run, *record});
+    struct metrics_row row = {run, *record};
+    /* Left empty, the label would be taken for its default. */
+    if (run->hidden && !labels_get(run->facts, run->hidden))
+        row.record.labels =
+            labels_with(table->pool, record->labels, run->hidden, "unknown");
+    VEC_PUSH(&table->pool->arena, &table->rows, row);
+}
+
+void metrics_table_end_run(struct metrics_table *table, const struct run *run)
+{
+    for (const struct metric_info *info = metric_table;
+         run->status != RUN_OK && info->name; info++)
+        if (run_yields(run, info->name))
+            VEC_PUSH(&table->pool->arena, &table->rows,
+                     (struct metrics_row){run,
+                                          {.metric = info->name,
+                                           .kind = VALUE_UNAVAILABLE,
+                                           .labels = labels_none(table->pool),
+                                           .line = run->reason_line}});
 }
 
 static string_list find_columns(const struct metrics_table *table)
@@ -44,6 +63,12 @@ static const char *label_of(const struct metrics_row *row, const char *key)
     return own ? own : labels_get(row->run->facts, key);
 }
 
+static const char *usual_unit(const char *metric)
+{
+    const struct metric_info *info = metric_find(metric);
+    return info ? info->unit : NULL;
+}
+
 static void add_row(struct buffer *out, const struct metrics_row *row,
                     const string_list *columns)
 {
@@ -57,10 +82,12 @@ static void add_row(struct buffer *out, const struct metrics_row *row,
                                                     : number.text);
     add_cell(out, record->kind == VALUE_NUMBER ? record->unit->name
                   : record->kind == VALUE_TEXT ? "text"
-                                               : "");
+                                               : usual_unit(record->metric));
     VEC_EACH(column, columns)
         add_cell(out, label_of(row, *column));
-    add_cell(out, origin ? origin : origin_names[row->run->origin]);
+    /* A table can lower the standing of its rows, but not raise it. */
+    bool lower = origin && text_index(origin, origin_names) > (int)row->run->origin;
+    add_cell(out, lower ? origin : origin_names[row->run->origin]);
     add_cell(out, status && row->run->status == RUN_OK
                       ? status
                       : run_status_names[row->run->status]);

@@ -16,6 +16,9 @@ struct metrics_table {
 
 void metrics_table_add(struct metrics_table *table, const struct run *run,
                        const struct record *record);
+/* A run that did not end well gets a row with no value for each metric that it set out
+ * to measure: it may have stopped before the rows that a gate looks at. */
+void metrics_table_end_run(struct metrics_table *table, const struct run *run);
 /* Each row carries its origin and its run's status, so that the file, judged on its
  * own, makes no bad run look good. */
 int metrics_table_write(const struct metrics_table *table, const char *path,
