@@ -225,8 +225,7 @@ static bool is_recognised(struct buffer *bytes)
 }
 
 /* Among the results every unrecorded file is a stray; elsewhere only what reads as a
- * result, since people keep reports and papers there. A copy of a recorded file is not.
- */
+ * result, since people keep reports and papers there. A recorded file's copy is not. */
 static bool is_stray(struct audit *audit, const struct recorded *recorded,
                      const char *file)
 {
