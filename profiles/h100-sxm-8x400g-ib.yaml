@@ -5,7 +5,7 @@ cluster:
   class: nvswitch
   gpus_per_node: 8
   gpu:
-    model: "NVIDIA H100 *"
+    model: NVIDIA H100 80GB HBM3
     generation: Hopper
     form_factor: SXM
     memory: 80 GB

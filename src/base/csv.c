@@ -156,7 +156,7 @@ char csv_decimal_mark(const char *cell)
     double ignored;
     bool point = read_with_mark(cell, '.', &ignored);
     bool comma = read_with_mark(cell, ',', &ignored);
-    return point == comma ? '\0' : point ? '.' : ',';
+    return (char)(point == comma ? '\0' : point ? '.' : ',');
 }
 
 int csv_number(const char *cell, char mark, double *value)

@@ -279,10 +279,13 @@ int cluster_validate(struct args *args)
     }
     struct job job = {.args = args, .request.stop_at_any_miss = true};
     struct error err;
-    int status = carry_out(&job, &err) < 0 ? cli_fail(&err)
-                                           : cli_verdict(args, job.judgement.verdict);
-    if (status != EXIT_USAGE)
+    int status;
+    if (carry_out(&job, &err) < 0) {
+        status = cli_fail(&err);
+    } else {
+        cli_verdict(args, job.judgement.verdict);
         status = phases_passed(&job, !strcmp(phase, "all")) ? EXIT_OK : EXIT_FAULT;
+    }
     release(&job);
     return status;
 }

@@ -266,6 +266,9 @@ static int read_repeats(struct reader *r)
             r, "retest",
             "only a performance miss can be retested away, and this gate's class is %s",
             class_names[gate->class]);
+    if (repeats && repeats->text && strstr(repeats->text, " of "))
+        return doc_fail(repeats, r->err, "write this as repeats: {rule: \"%s\"}",
+                        repeats->text);
     if (!repeats || repeats->kind == DOC_SCALAR)
         return doc_integer(r->node, "repeats", 1, MOST_REPEATS, &gate->repeat_count,
                            r->err);

@@ -114,7 +114,7 @@ bool campaign_is_folder(const char *path);
 /* Replay a folder's journal. Damage is reported in the campaign; the error is for a
  * folder that this release must not judge. Release the campaign either way. */
 int campaign_load(struct campaign *campaign, const char *folder, struct error *err);
-int campaign_apply(struct campaign *campaign, const json_t *entry, struct error *err);
+int campaign_apply(struct campaign *campaign, const json_t *json, struct error *err);
 void campaign_release(struct campaign *campaign);
 
 const char *campaign_path(struct campaign *campaign, const char *relative);

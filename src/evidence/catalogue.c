@@ -90,6 +90,10 @@ static const char *normalize_size(struct arena *arena, const char *value,
     double bytes;
     if (quantity_parse_as(arena, value, "B", &bytes, err) < 0)
         return NULL;
+    if (number_parse(value, &bytes) && bytes != floor(bytes)) {
+        error_format(err, "'%s' is not a whole number of bytes", value);
+        return NULL;
+    }
     return arena_strdup(arena, number_format(round(bytes), 15).text);
 }
 

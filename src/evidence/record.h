@@ -64,6 +64,7 @@ struct run {
     const char *const *yields;     /* patterns of what it set out to measure, or NULL */
     const char *hidden; /* a label that it lacks, and that has no safe default */
 
+    bool may_be_wider; /* it ends in its list of ranks, so there may have been more */
     bool is_table;     /* each record is a repeat of its own */
     bool is_reference; /* a result to compare with, not one to judge */
     struct bus_ratio ratio;

@@ -235,7 +235,7 @@ static void check_listed(struct judge *judge, struct tally *tally,
         outcome_hold(judge, tally, NULL, NULL, 0, "there is no result for%s", so_far);
         return;
     }
-    if (at == terms->count)
+    if (at >= terms->count || !terms->items)
         return;
     const struct term *term = terms->items[at];
     const struct view **matching = memory_required(calloc(count, sizeof(void *)));

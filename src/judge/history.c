@@ -293,7 +293,8 @@ const struct note *history_attestation(const struct judge *judge,
         VEC_EACH(note, &judge->campaign->notes)
             if (note->kind == NOTE_ATTESTATION && text_equal(note->id, gate->id) &&
                 note->sequence > sequence &&
-                (note->transport != NULL) == of_transport &&
+                ((note->transport != NULL) == of_transport ||
+                 (of_transport && note->result != ATTESTED_PASS)) &&
                 note_covers(judge, note, hosts))
                 last = note;
     if (!last || last->result != ATTESTED_PASS ||

@@ -246,14 +246,14 @@ static void list_run(struct judge *judge, const struct run_state *state)
     }
     if (!state->used && run->status != RUN_OK && run->yields)
         VEC_PUSH(judge->arena, &judge->verdict.findings,
-                 (struct finding){
-                     .severity = SEVERITY_P2,
-                     .part = part,
-                     .file = run->file,
-                     .line = run->reason_line,
-                     .text = arena_printf(judge->arena,
-                                          "a run that no gate covers is %s: %s",
-                                          run_status_names[run->status], run->reason)});
+                 (struct finding){.severity = SEVERITY_P2,
+                                  .part = part,
+                                  .file = run->file,
+                                  .line = run->reason_line,
+                                  .text = arena_printf(
+                                      judge->arena,
+                                      "no gate covers a run with the status '%s': %s",
+                                      run_status_names[run->status], run->reason)});
 }
 
 static void list_findings(struct judge *judge)

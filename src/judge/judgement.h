@@ -27,3 +27,7 @@ int judge_loose_files(struct judgement *judgement, const struct judge_request *r
 int judge_folder(struct judgement *judgement, const struct judge_request *request,
                  const char *folder, struct error *err);
 void judgement_release(struct judgement *judgement);
+
+/* Add the waivers of a file, if `path` is not NULL. */
+int judgement_read_waivers(struct contract *contract, const char *path,
+                           waiver_list *waivers, struct error *err);

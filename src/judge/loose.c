@@ -117,7 +117,7 @@ static int label_from_row(struct pool *pool, const struct csv *row,
                           struct error *err)
 {
     size_t at = 0;
-    while (strcmp(columns->items[at], "file") != 0)
+    while (at < columns->count && strcmp(columns->items[at], "file") != 0)
         at++;
     char *name = at < row->count ? row->cells[at] : (char *)"";
     for (char *slash = name; (slash = strchr(slash, '\\'));)

@@ -152,6 +152,19 @@ static bool may_be_rounded(const struct gate *gate, const struct term *term,
     return term->kind == TERM_RANGE && match_size(term->low, size, ranks);
 }
 
+/* Whether ranks that a cut log no longer lists could have satisfied the term. */
+static bool may_have_reached(const struct run *run, const struct term *term,
+                             const struct view *view)
+{
+    static const char *const counts[] = {"ranks", "nodes", "gpus", NULL},
+                             *const names[] = {"node", "hosts", NULL};
+    double most = term->high;
+    if (!run->may_be_wider || text_index(term->key, counts) < 0)
+        return run->may_be_wider && text_index(term->key, names) >= 0;
+    return (term->values.count && !number_parse(*VEC_LAST(&term->values), &most)) ||
+           most > (double)labels_integer(view->all, term->key, 0);
+}
+
 /* A log that names neither its collective nor its ranks still shows their ratio. */
 static bool ratio_allows(const struct gate *gate, const struct run *run,
                          const struct view *view)
@@ -184,7 +197,7 @@ enum match match_where(const struct gate *gate, const struct run *run,
         bool present =
             value || (view->place->hosts.count && strcmp(term->key, "node") == 0);
         if (present && !match_term(term, value, view) &&
-            !may_be_rounded(gate, term, view)) {
+            !may_be_rounded(gate, term, view) && !may_have_reached(run, term, view)) {
             *at = term;
             return MATCH_NO;
         }

@@ -186,7 +186,7 @@ const char *outcome_group_name(struct judge *judge, const struct tally *tally,
 /* The command that would produce what the gate wants. */
 static const char *next_command(struct judge *judge, const struct gate *gate)
 {
-    if (gate->purpose == GATE_STATEMENT)
+    if (gate->purpose == GATE_STATEMENT || gate->attestable)
         return arena_printf(
             judge->arena, "shakedown attest %s --gate %s --as NAME STATEMENT",
             judge->campaign ? text_shell_quote(judge->arena, judge->campaign->folder)

@@ -334,7 +334,8 @@ static void screen_value(struct judge *judge, struct tally *tally,
     if (sample->use != USE_COUNTS)
         return;
     int stated = stated_origin(sample), own = (int)sample->run->run->origin;
-    tally->result->origins |= 1U << (stated > own ? stated : own);
+    tally->result->origins |=
+        1U << (stated > own ? (unsigned)stated : sample->run->run->origin);
     if (text_equal(labels_get(group->conditions, "loopback"), "true") &&
         !gate_term(tally->gate, "loopback"))
         outcome_remark(judge, tally,

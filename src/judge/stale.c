@@ -170,7 +170,7 @@ static void check_run(struct fresh *fresh, const struct run *run)
     if (!is_replaced(fresh, loose_series_of(view), view->place, change, &by)) {
         outcome_hold(judge, fresh->tally, &view->place->hosts, run->file,
                      run->reason_line,
-                     "a run that was %s has not been repeated since %s",
+                     "a run with the status '%s' has not been repeated since %s",
                      run_status_names[run->status], change->what);
         return;
     }

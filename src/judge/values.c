@@ -27,6 +27,7 @@ struct bench {
     VEC(double) numbers;
     const struct sample *worst; /* in this group, and not yet recorded */
     struct bounds worst_bounds;
+    double worst_combined;
 };
 
 /* Margins of samples that do not count rank behind all that do. */
@@ -150,13 +151,23 @@ static struct observation against_limit(struct bench *bench,
     return seen;
 }
 
-static void note_worst(struct bench *bench, const struct trial *trial, bool counts)
+/* Whether a place is judged by its median or mean, and not run by run. */
+static bool is_combined(const struct bench *bench)
+{
+    return (bench->rule == RULE_MEDIAN || bench->rule == RULE_MEAN) &&
+           !bench->bounds.unknown;
+}
+
+/* `combined`, unless NULL, is the figure to show instead of the sample's own. */
+static void note_worst(struct bench *bench, const struct trial *trial, bool counts,
+                       const double *combined)
 {
     double margin = trial->margin + (counts ? 0 : NOT_COUNTING);
     if ((!bench->tally->result->has_worst && !bench->worst) ||
         margin < bench->tally->worst_margin) {
         bench->tally->worst_margin = margin;
         bench->worst = trial->sample;
+        bench->worst_combined = combined ? *combined : NAN;
         bench->worst_bounds = bench->bounds;
     }
 }
@@ -229,7 +240,8 @@ static void gather_trials(struct bench *bench, const struct sample *first,
             show_stale(bench, &trial, end - 1);
             continue;
         }
-        note_worst(bench, &trial, sample->use == USE_COUNTS);
+        if (sample->use != USE_COUNTS || !is_combined(bench))
+            note_worst(bench, &trial, sample->use == USE_COUNTS, NULL);
         if (sample->use == USE_SHOWN)
             continue;
         if (needs_number && sample->kind != VALUE_NUMBER)
@@ -337,6 +349,13 @@ static void judge_place(struct bench *bench)
         apply_retests(bench);
     if (rule_fails(bench))
         report_failure(bench);
+    if (is_combined(bench) && first->kind == VALUE_NUMBER) {
+        struct sample together = *first;
+        together.number = combine(bench);
+        struct trial trial = try_sample(bench, &together);
+        trial.sample = first;
+        note_worst(bench, &trial, true, &together.number);
+    }
     if (bench->trials.count < needed && !foreign)
         outcome_hold_at(
             bench->judge, bench->tally, first,
@@ -369,7 +388,14 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
     }
     if (bench.worst) {
         bench.bounds = bench.worst_bounds;
-        tally->result->worst = against_limit(&bench, bench.worst);
+        struct sample shown = *bench.worst;
+        if (!isnan(bench.worst_combined))
+            shown = (struct sample){bench.worst_combined, NULL, shown.view, shown.run,
+                                    shown.line};
+        tally->result->worst = against_limit(&bench, &shown);
+        if (!isnan(bench.worst_combined))
+            tally->result->worst.cause =
+                gate_describe_repeats(judge->arena, tally->gate);
         tally->result->has_worst = true;
     }
 }

@@ -91,6 +91,7 @@ static json_t *gate_json(struct arena *arena, const struct gate_result *result)
         json_pack("{so ss ss sb so}", "id", json_text(gate->id), "state",
                   state_names[result->state], "class", class_names[gate->class],
                   "critical", gate->critical, "stages", json_text_list(&stages));
+    json_put_text(json, "effect", decision_names[result->effect]);
     json_put_text(json, "metric", gate->metric);
     json_put_text(json, "rule",
                   gate->metric || gate->purpose == GATE_STATEMENT

@@ -190,8 +190,13 @@ static void show_one_line(struct writer *w, const struct gate_result *result,
         page_item(&w->page, 2, width, label, "attested: %s",
                   note_text(w, result->attestation));
     else if (result->has_worst)
-        page_item(&w->page, 2, width, label, "%s%s; %s (%zu result%s; %s)",
-                  result->judged > 1 ? "worst " : "", worst->value.text,
+        page_item(&w->page, 2, width, label, "%s%s%s; %s (%zu result%s; %s)",
+                  result->judged > (size_t)result->gate->repeat_count ? "worst " : "",
+                  worst->value.text,
+                  result->gate->rule == RULE_EVERY
+                      ? ""
+                      : arena_printf(w->arena, ", judged by %s",
+                                     gate_describe_repeats(w->arena, result->gate)),
                   worst->limit.text, result->judged, text_plural(result->judged),
                   origins_text(w, result->origins));
     else

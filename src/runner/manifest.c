@@ -121,6 +121,7 @@ static void gather_run(void *context, const struct run *run)
 {
     struct gathering *gathering = context;
     const char *keys[] = {"nccl_version", "tool_version"};
+    metrics_table_end_run(&gathering->table, run);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (labels_get(run->facts, keys[i]))
             json_object_set_new(member(gathering->versions, i ? run->format : "nccl"),

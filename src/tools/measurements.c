@@ -96,7 +96,7 @@ static char find_decimal_mark(const struct table *table)
         comma |= mark == ',';
     }
     buffer_release(&copy);
-    return point && comma ? '\0' : point ? '.' : comma ? ',' : usual;
+    return (char)(point && comma ? '\0' : point ? '.' : comma ? ',' : usual);
 }
 
 static int find_units(struct arena *arena, struct meaning *meaning, const char *unit,

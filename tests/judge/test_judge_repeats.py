@@ -75,3 +75,12 @@ def test_a_reordered_table_is_a_copy(sd):
 def test_no_rule_outvotes_a_fault_under_a_pattern(sd, rule):
     rows = [row("gpu.ecc_uncorrected", count) for count in (2, 0, 0)]
     assert decide(sd, contract(f"metric: gpu.ecc_*, max: 0, {rule}"), rows) == "reject"
+
+
+def test_a_median_that_passes_is_shown_as_the_median(sd):
+    rule = "repeats: {count: 3, rule: median}"
+    gate = f"{{id: g, metric: train.throughput, min: 45000 tokens/s, {rule}}}"
+    rows = "".join(f"train.throughput,{value},tokens/s\n" for value in (46000, 44000, 45500))
+    contract = sd.write("c.yaml", f"version: 1\ngates: [{gate}]\n")
+    verdict = sd.judge("--contract", contract, sd.write("m.csv", "metric,value,unit\n" + rows))
+    assert (verdict["verdict"], verdict["gate"]["g"]["worst"]["value"]) == ("accept", 45500)

@@ -322,7 +322,9 @@ int nccl_result_finish(struct reading *reading, struct nccl_result *result,
     struct run *run = result->run;
     const struct collective *op =
         result->program ? collective_find(result->program) : NULL;
-    reading_fact(reading, run, "op", op ? op->name : result->program);
+    /* A log that ends in the program's name may have lost the rest of it. */
+    if (result->rows.count || (result->program && strstr(result->program, "_perf")))
+        reading_fact(reading, run, "op", op ? op->name : result->program);
     reading_fact(reading, run, "tool_version", result->tool_version);
     struct placement placement = find_placement(reading, result);
     set_placement_facts(reading, result, &placement);

@@ -444,6 +444,8 @@ static int read_tables(struct reading *reading, struct error *err)
                          "several runs are interleaved, as when a build without MPI "
                          "runs each process alone");
         drop_pending(&state, table);
+        table->result.run->may_be_wider =
+            table->reached == PART_RANKS && table->result.run->status != RUN_FAILED;
         if (nccl_result_finish(reading, &table->result, err) < 0)
             return -1;
     }
