@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "judge/judgement.h"
 
-#include <string.h>
-
 #include "base/files.h"
-#include "base/text.h"
-#include "judge/frozen.h"
 
 void judgement_release(struct judgement *judgement)
 {
@@ -15,8 +11,8 @@ void judgement_release(struct judgement *judgement)
     *judgement = (struct judgement){0};
 }
 
-static int read_waivers(struct contract *contract, const char *path,
-                        waiver_list *waivers, struct error *err)
+int judgement_read_waivers(struct contract *contract, const char *path,
+                           waiver_list *waivers, struct error *err)
 {
     struct buffer text = {0};
     waiver_list read = {0};
@@ -57,7 +53,8 @@ int judge_loose_files(struct judgement *judgement, const struct judge_request *r
     struct judge_terms terms = {.date = request->date};
     if (!(terms.contract = judgement->contract =
               contract_load(request->contract, err)) ||
-        read_waivers(judgement->contract, request->waivers, &terms.waivers, err) < 0)
+        judgement_read_waivers(judgement->contract, request->waivers, &terms.waivers,
+                               err) < 0)
         return -1;
     judgement->judge = judge_create(&terms);
     struct labelling settings_only = {.settings = request->labelling.settings};
@@ -66,239 +63,5 @@ int judge_loose_files(struct judgement *judgement, const struct judge_request *r
             0)
         return -1;
     judgement->verdict = judge_finish(judgement->judge);
-    return 0;
-}
-
-/* The state of one folder while it is being judged. */
-struct audit {
-    struct campaign *campaign;
-    struct arena *arena;
-    string_list problems;
-    VEC(struct amendment) amendments;
-};
-
-static void add_problem(struct audit *audit, const char *format, ...) PRINTF_LIKE(2, 3);
-static void add_problem(struct audit *audit, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    VEC_PUSH(audit->arena, &audit->problems, arena_vprintf(audit->arena, format, args));
-    va_end(args);
-}
-
-static const char *hash_of(struct audit *audit, const struct buffer *bytes)
-{
-    return arena_strdup(audit->arena, digest_of(bytes->data, bytes->length).hex);
-}
-
-static void add_amendment(struct audit *audit, const struct frozen_contract *entry,
-                          const struct contract *before, const struct contract *after)
-{
-    struct amendment amendment = {.from_sha256 = hash_of(audit, &before->bytes),
-                                  .to_sha256 = hash_of(audit, &after->bytes)};
-    string_list changes = contract_changes(audit->arena, before, after);
-    VEC_EACH(change, &changes) /* the contracts do not live as long as the verdict */
-        VEC_PUSH(audit->arena, &amendment.changes, arena_strdup(audit->arena, *change));
-    if (entry) {
-        amendment.time = entry->time;
-        amendment.by = entry->by;
-        amendment.reason = entry->reason;
-    }
-    VEC_PUSH(audit->arena, &audit->amendments, amendment);
-}
-
-/* Load each version in turn, and return the last. */
-static struct contract *load_versions(struct audit *audit, struct error *err)
-{
-    struct contract *previous = NULL;
-    if (audit->campaign->contracts.count == 0)
-        error_format(err, "%s",
-                     audit->campaign->damage ? audit->campaign->damage
-                                             : "it holds no contract yet");
-    VEC_EACH(entry, &audit->campaign->contracts) {
-        struct contract *contract = frozen_contract_load(audit->campaign, entry, err);
-        if (!contract)
-            add_problem(audit, "%s", err->text);
-        else if (previous)
-            add_amendment(audit, entry, previous, contract);
-        contract_destroy(previous);
-        previous = contract;
-    }
-    return previous;
-}
-
-static void note_unrecorded(struct audit *audit, const struct contract *frozen,
-                            const struct contract *edited)
-{
-    add_amendment(audit, NULL, frozen, edited);
-    add_problem(
-        audit,
-        "%s differs from the frozen contract, and the amendment is not on record: "
-        "shakedown note %s --amend %s --as NAME REASON",
-        edited->file, text_shell_quote(audit->arena, audit->campaign->folder),
-        text_shell_quote(audit->arena, edited->file));
-}
-
-/* The copy at the top is for people; an edit to it changes no limit. */
-static void check_visible_copy(struct audit *audit, const struct contract *frozen)
-{
-    struct error err;
-    struct buffer bytes = {0};
-    const char *path = campaign_path(audit->campaign, CONTRACT_FILE);
-    if (!path_is_regular(path)) {
-        add_problem(audit, "%s is missing", CONTRACT_FILE);
-    } else if (file_read(path, DOC_SIZE_LIMIT, &bytes, &err) < 0 ||
-               strcmp(hash_of(audit, &bytes), hash_of(audit, &frozen->bytes)) != 0) {
-        struct contract *edited = contract_load(path, &err);
-        if (edited)
-            note_unrecorded(audit, frozen, edited);
-        else
-            add_problem(audit, "%s was edited after it was frozen: %s", CONTRACT_FILE,
-                        err.text);
-        contract_destroy(edited);
-    }
-    buffer_release(&bytes);
-}
-
-static struct contract *choose_contract(struct audit *audit, const char *given_path,
-                                        struct error *err)
-{
-    struct contract *frozen = load_versions(audit, err);
-    if (!frozen) {
-        error_prepend(err, "cannot judge %s", audit->campaign->folder);
-        return NULL;
-    }
-    if (!given_path ||
-        strcmp(given_path, campaign_path(audit->campaign, CONTRACT_FILE)) != 0)
-        check_visible_copy(audit, frozen);
-    struct contract *given = given_path ? contract_load(given_path, err) : NULL;
-    if (!given_path ||
-        (given && frozen_contract_is(VEC_LAST(&audit->campaign->contracts), given))) {
-        contract_destroy(given);
-        return frozen;
-    }
-    if (given)
-        note_unrecorded(audit, frozen, given);
-    contract_destroy(frozen);
-    return given;
-}
-
-/* Results count only under the manifest that the journal names. */
-static bool has_manifest(struct audit *audit, const struct stage_run *run)
-{
-    struct buffer bytes = {0};
-    struct error err;
-    const char *name = path_join(audit->arena, run->path, MANIFEST_FILE),
-               *path = campaign_path(audit->campaign, name);
-    size_t before = audit->problems.count;
-    if (!run->ended)
-        add_problem(audit, "%s is unfinished: repeat the command that started it",
-                    run->path);
-    else if (!path_is_regular(path))
-        add_problem(audit, "%s is missing, so that run's results are not reviewed",
-                    name);
-    else if (file_read(path, SIZE_MAX / 2, &bytes, &err) < 0 ||
-             strcmp(hash_of(audit, &bytes), run->manifest_sha256) != 0)
-        add_problem(audit, "%s has changed, so that run's results are not reviewed",
-                    name);
-    buffer_release(&bytes);
-    return audit->problems.count == before || !run->ended;
-}
-
-/* A log that was dropped into the folder would otherwise be passed over in silence. */
-static void check_strays(struct audit *audit, const struct map *recorded)
-{
-    struct campaign *campaign = audit->campaign;
-    struct error err;
-    for (int i = 0; i <= STAGE_COUNT; i++) {
-        const char *stage = i < STAGE_COUNT ? stage_names[i] : IMPORTED_STAGE,
-                   *folder = campaign_path(campaign, stage);
-        string_list files = {0};
-        if (path_exists(folder) && folder_walk(audit->arena, folder, &files, &err) < 0)
-            add_problem(audit, "%s", err.text);
-        VEC_EACH(path, &files) {
-            const char *file = *path + strlen(folder) - strlen(stage),
-                       *rest = text_after(file + strlen(stage) + 1, "/");
-            const struct stage_run *run =
-                rest ? campaign_stage_run(
-                           campaign,
-                           arena_strndup(audit->arena, file, (size_t)(rest - 1 - file)))
-                     : NULL;
-            bool harmless =
-                *path_name(file) == '.' ||
-                (run && (!text_starts(rest, "raw/") || !run->ended || run->abandoned));
-            if (!harmless && !map_get(recorded, file))
-                add_problem(
-                    audit, "%s is not in the journal: add logs with `shakedown import`",
-                    file);
-        }
-    }
-}
-
-static void read_attempts(struct audit *audit, struct judge *judge)
-{
-    struct campaign *campaign = audit->campaign;
-    struct sink sink = judge_sink(judge);
-    struct map reviewable = {0}, recorded = {0};
-    struct error err;
-    VEC_EACH(run, &campaign->stage_runs)
-        if (has_manifest(audit, *run) && !(*run)->abandoned)
-            map_put(audit->arena, &reviewable, (*run)->path, *run);
-    VEC_EACH(entry, &campaign->attempts) {
-        const struct attempt *attempt = *entry;
-        VEC_EACH(output, &attempt->outputs) {
-            if (output->file)
-                map_put(audit->arena, &recorded, output->file, output);
-            if (!attempt->ended || !map_get(&reviewable, attempt->stage_run->path))
-                continue;
-            if (output->file)
-                judge_add_file(judge, output->file);
-            if (frozen_output_read(campaign, attempt, output, judge_pool(judge), &sink,
-                                   &err) < 0)
-                add_problem(audit, "%s", err.text);
-        }
-    }
-    if (!campaign->damage)
-        check_strays(audit, &recorded);
-}
-
-static void check_attachments(struct audit *audit)
-{
-    struct buffer bytes = {0};
-    struct error err;
-    VEC_EACH(note, &audit->campaign->notes)
-        if (note->attachment_sha256 &&
-            campaign_read_input(audit->campaign, note->attachment_sha256, &bytes,
-                                &err) < 0)
-            add_problem(audit, "%s", err.text);
-    buffer_release(&bytes);
-}
-
-int judge_folder(struct judgement *judgement, const struct judge_request *request,
-                 const char *folder, struct error *err)
-{
-    *judgement = (struct judgement){0};
-    struct campaign *campaign = &judgement->campaign;
-    struct audit audit = {.campaign = campaign, .arena = &campaign->arena};
-    struct judge_terms terms = {.campaign = campaign, .date = request->date};
-    if (campaign_load(campaign, folder, err) < 0)
-        return -1;
-    if (campaign->damage)
-        add_problem(&audit, "%s", campaign->damage);
-    if (!(terms.contract = judgement->contract =
-              choose_contract(&audit, request->contract, err)))
-        return -1;
-    if (frozen_waivers_load(campaign, &terms.waivers, err) < 0)
-        add_problem(&audit, "%s", err->text);
-    if (read_waivers(judgement->contract, request->waivers, &terms.waivers, err) < 0)
-        return -1;
-    judgement->judge = judge_create(&terms);
-    read_attempts(&audit, judgement->judge);
-    check_attachments(&audit);
-    VEC_EACH(problem, &audit.problems)
-        judge_add_problem(judgement->judge, *problem);
-    judgement->verdict = judge_finish(judgement->judge);
-    VEC_EACH(amendment, &audit.amendments)
-        VEC_PUSH(audit.arena, &judgement->verdict->amendments, *amendment);
     return 0;
 }

@@ -21,11 +21,13 @@ struct bench {
     struct tally *tally;
     const struct gate *gate;
     const struct group *group;
+    enum repeat_rule rule;
     struct bounds bounds;
     VEC(struct trial) trials;
     VEC(double) numbers;
     const struct sample *worst; /* in this group, and not yet recorded */
     struct bounds worst_bounds;
+    double worst_combined;
 };
 
 /* Margins of samples that do not count rank behind all that do. */
@@ -91,7 +93,7 @@ static struct trial try_sample(const struct bench *bench, const struct sample *s
             fmin(room(sample->number, bounds->low), room(bounds->high, sample->number));
     }
     if (sample->kind == VALUE_NUMBER && !gate_tests_values(bench->gate)) {
-        const struct metric_info *info = metric_find(bench->group->metric);
+        const struct metric_info *info = bench->group->info;
         double size = atan(sample->number / 1e3);
         trial.margin = info && info->better == BETTER_LOWER ? -size : size;
     }
@@ -149,13 +151,23 @@ static struct observation against_limit(struct bench *bench,
     return seen;
 }
 
-static void note_worst(struct bench *bench, const struct trial *trial, bool counts)
+/* Whether a place is judged by its median or mean, and not run by run. */
+static bool is_combined(const struct bench *bench)
+{
+    return (bench->rule == RULE_MEDIAN || bench->rule == RULE_MEAN) &&
+           !bench->bounds.unknown;
+}
+
+/* `combined`, unless NULL, is the figure to show instead of the sample's own. */
+static void note_worst(struct bench *bench, const struct trial *trial, bool counts,
+                       const double *combined)
 {
     double margin = trial->margin + (counts ? 0 : NOT_COUNTING);
     if ((!bench->tally->result->has_worst && !bench->worst) ||
         margin < bench->tally->worst_margin) {
         bench->tally->worst_margin = margin;
         bench->worst = trial->sample;
+        bench->worst_combined = combined ? *combined : NAN;
         bench->worst_bounds = bench->bounds;
     }
 }
@@ -228,7 +240,8 @@ static void gather_trials(struct bench *bench, const struct sample *first,
             show_stale(bench, &trial, end - 1);
             continue;
         }
-        note_worst(bench, &trial, sample->use == USE_COUNTS);
+        if (sample->use != USE_COUNTS || !is_combined(bench))
+            note_worst(bench, &trial, sample->use == USE_COUNTS, NULL);
         if (sample->use == USE_SHOWN)
             continue;
         if (needs_number && sample->kind != VALUE_NUMBER)
@@ -280,7 +293,7 @@ static double combine(struct bench *bench)
     bench->numbers.count = 0;
     VEC_EACH(trial, &bench->trials)
         VEC_PUSH(bench->judge->arena, &bench->numbers, trial->sample->number);
-    return bench->gate->rule == RULE_MEAN
+    return bench->rule == RULE_MEAN
                ? stats_mean(bench->numbers.items, bench->numbers.count)
                : stats_median(bench->numbers.items, bench->numbers.count);
 }
@@ -291,9 +304,10 @@ static bool rule_fails(struct bench *bench)
     const struct gate *gate = bench->gate;
     size_t count = bench->trials.count, misses = count_misses(bench),
            needed = (size_t)gate->repeat_count;
-    if (gate->rule == RULE_EVERY)
+    if (bench->rule == RULE_EVERY)
         return misses > 0;
-    if (gate->rule == RULE_SOME) /* more runs than agreed must pass in the same share */
+    if (bench->rule ==
+        RULE_SOME) /* more runs than agreed must pass in the same share */
         return misses * needed > (needed - (size_t)gate->repeat_passes) *
                                      (count > needed ? count : needed);
     return count >= needed && !is_within(&bench->bounds, combine(bench));
@@ -308,11 +322,11 @@ static void report_failure(struct bench *bench)
         worst = trial->margin < worst->margin ? trial : worst;
     struct observation failure = observe(judge, bench->group, worst->sample);
     size_t count = bench->trials.count;
-    if (gate->rule == RULE_MEDIAN || gate->rule == RULE_MEAN) {
+    if (bench->rule == RULE_MEDIAN || bench->rule == RULE_MEAN) {
         failure.value = figure_of(judge, combine(bench), bench->group->unit, 7);
         failure.cause = arena_printf(judge->arena, "the %s of %zu run%s",
-                                     gate->rule == RULE_MEAN ? "mean" : "median", count,
-                                     text_plural(count));
+                                     bench->rule == RULE_MEAN ? "mean" : "median",
+                                     count, text_plural(count));
     } else if (count > 1) {
         failure.cause = arena_printf(judge->arena, "%zu of %zu runs miss",
                                      count_misses(bench), count);
@@ -331,10 +345,17 @@ static void judge_place(struct bench *bench)
     size_t needed = (size_t)bench->gate->repeat_count;
     bool foreign = first->view->place->foreign;
     bench->tally->result->judged += foreign ? 0 : bench->trials.count;
-    if (rule_fails(bench))
+    if (rule_fails(bench) && !metric_is_strict(bench->group->info))
         apply_retests(bench);
     if (rule_fails(bench))
         report_failure(bench);
+    if (is_combined(bench) && first->kind == VALUE_NUMBER) {
+        struct sample together = *first;
+        together.number = combine(bench);
+        struct trial trial = try_sample(bench, &together);
+        trial.sample = first;
+        note_worst(bench, &trial, true, &together.number);
+    }
     if (bench->trials.count < needed && !foreign)
         outcome_hold_at(
             bench->judge, bench->tally, first,
@@ -349,6 +370,7 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
 {
     struct bench bench = {
         .judge = judge, .tally = tally, .gate = tally->gate, .group = group};
+    bench.rule = metric_is_strict(group->info) ? RULE_EVERY : tally->gate->rule;
     bool wanted = false;
     VEC_EACH(sample, &group->samples)
         wanted |= sample->use != USE_DROPPED;
@@ -366,7 +388,14 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
     }
     if (bench.worst) {
         bench.bounds = bench.worst_bounds;
-        tally->result->worst = against_limit(&bench, bench.worst);
+        struct sample shown = *bench.worst;
+        if (!isnan(bench.worst_combined))
+            shown = (struct sample){bench.worst_combined, NULL, shown.view, shown.run,
+                                    shown.line};
+        tally->result->worst = against_limit(&bench, &shown);
+        if (!isnan(bench.worst_combined))
+            tally->result->worst.cause =
+                gate_describe_repeats(judge->arena, tally->gate);
         tally->result->has_worst = true;
     }
 }

@@ -19,6 +19,7 @@ enum part {
 
 /* How far back a line may belong, when runs are interleaved. */
 enum { MOST_INTERLEAVED = 1024 };
+enum { LONGEST_HOST = 255 };
 
 struct table {
     struct nccl_result result;
@@ -30,13 +31,27 @@ struct table {
     bool interleaved;
 };
 
+/* A run that lists a process. */
+struct listing {
+    struct table *table;
+    struct listing *earlier;
+};
+
+/* A debug line waits until all runs are known, since it names its process. */
+struct debug_line {
+    const char *text, *colon; /* colon: see nccl_debug_start() */
+    unsigned number;
+    struct table *nearby; /* the run among whose lines it stands, or NULL */
+};
+
 struct state {
     struct reading *reading;
     struct arena *scratch;
     VEC(struct table *) tables;
-    struct table **newest;      /* for each stream */
-    struct table *last;         /* that a line of its own went to */
-    struct nccl_channels early; /* debug lines before any run */
+    struct table **newest; /* for each stream */
+    struct table *last;    /* that a line of its own went to */
+    VEC(struct debug_line) debug_lines;
+    struct map listings; /* by "host:pid" */
     const struct log_line *line;
 };
 
@@ -153,6 +168,7 @@ static void read_settings(struct state *state, const char *text)
         integer_after(text, strstr(text, "(perProc)") ? "(perProc)" : "nGpus ");
     if (gpus > 0 && gpus < 4096 && threads < 4096)
         result->ranks_per_process = gpus * (threads > 0 ? threads : 1);
+    result->min_bytes = integer_after(text, "minBytes ");
     result->max_bytes = integer_after(text, "maxBytes ");
     *(strstr(text, "(factor)") ? &result->step_factor : &result->step_bytes) = step;
 }
@@ -169,10 +185,20 @@ static void read_rank(struct state *state, const char *text)
     const char *bracket = strchrnul(device, ']');
     rank.host = text_word(state->scratch, host);
     rank.gpu = arena_strndup(state->scratch, device, (size_t)(bracket - device));
+    /* [0x01] omits the PCI domain, which is all that tells some GPUs apart. */
+    if (!strchr(rank.gpu, ':'))
+        rank.gpu =
+            arena_printf(state->scratch, "%s %lld", rank.gpu, (long long)rank.pid);
     rank.model = text_trim(arena_strdup(state->scratch, bracket + (*bracket != '\0')));
     struct table *table = table_that_lacks(state, PART_RANKS, lacks_rank, rank.rank);
     map_mark(state->scratch, &table->ranks_seen, &rank.rank, sizeof rank.rank);
     VEC_PUSH(state->scratch, &table->result.listed, rank);
+    const char *process =
+        arena_printf(state->scratch, "%s:%lld", rank.host, (long long)rank.pid);
+    struct map_entry *entry =
+        map_entry(state->scratch, &state->listings, process, strlen(process));
+    struct listing listing = {table, entry->value};
+    entry->value = arena_copy(state->scratch, &listing, sizeof listing);
 }
 
 static void drop_pending(struct state *state, struct table *table)
@@ -250,14 +276,56 @@ static void read_failure(struct state *state, const char *text, bool own)
                  "%s", text);
 }
 
-static void read_debug(struct state *state, const char *message)
+static void keep_debug(struct state *state, const char *colon)
 {
-    struct table *table = table_for_any_rank(state);
-    struct nccl_channels *channels = table ? &table->result.channels : &state->early;
-    /* A line that arrives after the footer may be the next job's: it can only spoil. */
-    if (table && table->reached == PART_FOOTER && !strstr(message, "NET/Socket/"))
-        return;
-    nccl_channels_read(state->scratch, channels, message);
+    struct debug_line line = {state->line->text, colon, state->line->number,
+                              table_for_any_rank(state)};
+    VEC_PUSH(state->scratch, &state->debug_lines, line);
+}
+
+static bool is_inside(const struct table *table, unsigned line)
+{
+    const struct nccl_result *result = &table->result;
+    return line >= result->run->line &&
+           (!result->footer_line || line < result->footer_line);
+}
+
+/* The host's name may be glued to a cell, so try each tail of its word. */
+static const struct listing *find_listings(const struct state *state,
+                                           const struct debug_line *line)
+{
+    if (!line->colon)
+        return NULL;
+    const char *start = line->colon, *end = strchrnul(line->colon + 1, ':');
+    while (start > line->text && !char_is_space(start[-1]) &&
+           line->colon - start < LONGEST_HOST)
+        start--;
+    const struct listing *found = NULL;
+    for (; !found && start < line->colon; start++)
+        found = map_find(&state->listings, start, (size_t)(end - start));
+    return found;
+}
+
+/* A line outside its run may be another job's, as containers reuse process ids: it
+ * can only spoil. */
+static void read_debug(struct state *state, const struct debug_line *line)
+{
+    const char *message = line->colon ? line->colon : line->text;
+    const struct listing *listings = find_listings(state, line), *at = listings;
+    while (at && !is_inside(at->table, line->number))
+        at = at->earlier;
+    struct table *table = at ? at->table : line->nearby;
+    if (listings && !at) {
+        if (nccl_shows_sockets(state->scratch, message))
+            for (at = listings; at; at = at->earlier)
+                nccl_channels_read(state->scratch, &at->table->result.channels,
+                                   message);
+    } else if (table && is_inside(table, line->number)) {
+        nccl_channels_read(state->scratch, &table->result.channels, message);
+    } else if (state->tables.count && strstr(message, "NET/Socket/")) {
+        table = table ? table : state->tables.items[0];
+        nccl_channels_read(state->scratch, &table->result.channels, message);
+    }
 }
 
 /* What stands before a debug message that starts at `colon`, less the host's name,
@@ -268,6 +336,8 @@ static char *cut_debug(struct state *state, char *text, const char *colon)
     while (word && !char_is_space(text[word - 1]))
         word--;
     text[end] = '\0';
+    if (text_skip_space(text) == text + word)
+        word = 0; /* only the host's name */
     const struct table *table = state->newest[state->line->stream];
     if (word && table)
         VEC_EACH(rank, &table->result.listed)
@@ -333,14 +403,14 @@ static void read_line(struct state *state)
 {
     char *text = arena_strdup(state->scratch, state->line->text);
     const char *at = nccl_debug_start(text);
-    bool own_failure = text_has_any(text, own_failures);
-    if (own_failure || (!at && text_has_any(text, launcher_failures))) {
-        read_failure(state, text, own_failure);
+    if (text_has_any(text, own_failures) ||
+        (!at && text_has_any(text, launcher_failures))) {
+        read_failure(state, text, log_prints_any(text, own_failures));
         return;
     }
     if (at || text_starts(text_skip_space(text), "NCCL version") ||
         text_starts(text_skip_space(text), "RCCL version"))
-        read_debug(state, at ? at : text);
+        keep_debug(state, at ? state->line->text + (at - text) : NULL);
     if (at)
         text = cut_debug(state, text, at);
     drop_trace_marks(text);
@@ -364,9 +434,8 @@ static int read_tables(struct reading *reading, struct error *err)
         state.line = line;
         read_line(&state);
     }
-    /* A log that lost its preamble still has its debug lines; they can only spoil. */
-    if (state.tables.count && state.early.sockets)
-        state.tables.items[0]->result.channels.sockets += state.early.sockets;
+    VEC_EACH(line, &state.debug_lines)
+        read_debug(&state, line);
     VEC_EACH(entry, &state.tables) {
         struct table *table = *entry;
         if (table->interleaved)
@@ -375,6 +444,8 @@ static int read_tables(struct reading *reading, struct error *err)
                          "several runs are interleaved, as when a build without MPI "
                          "runs each process alone");
         drop_pending(&state, table);
+        table->result.run->may_be_wider =
+            table->reached == PART_RANKS && table->result.run->status != RUN_FAILED;
         if (nccl_result_finish(reading, &table->result, err) < 0)
             return -1;
     }
