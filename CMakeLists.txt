@@ -56,8 +56,11 @@ add_dependencies(core revision)
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC ${static_libraries} m ${CMAKE_DL_LIBS})
 
-add_executable(shakedown ${cli_sources})
-target_link_libraries(shakedown PRIVATE core)
+add_library(cli OBJECT ${cli_sources})
+target_link_libraries(cli PUBLIC core)
+
+add_executable(shakedown)
+target_link_libraries(shakedown PRIVATE cli core)
 add_custom_command(TARGET shakedown POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink shakedown cluster-validate)
 

@@ -11,7 +11,7 @@ LAYERS = [
     ["contract"],
     ["tools", "analysis"],
     ["judge"],
-    ["stages", "launch", "probes"],
+    ["stages", "launch", "sim", "agent", "probes"],
     ["runner"],
     ["report"],
     ["cli"],

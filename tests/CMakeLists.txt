@@ -22,3 +22,8 @@ if(NVML_INCLUDE_DIR)
   target_include_directories(nvml_header_check SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
   target_compile_options(nvml_header_check PRIVATE -Wno-deprecated-declarations)
 endif()
+
+# The product with a stage that runs whatever tasks a test describes.
+add_executable(shakedown-shapes stages/shapes.c)
+target_link_libraries(shakedown-shapes PRIVATE cli core)
+set_target_properties(shakedown-shapes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -85,8 +85,11 @@ static void obey(struct agent *agent, const json_t *message)
             if (child->id == json_get_integer(message, "id", -1))
                 child_stop(child, STOP_GRACE_US);
     } else if (text_equal(type, "ping")) {
-        link_send(&agent->link, json_pack("{ss sI sI}", "type", "pong", "sent", (json_int_t)json_get_integer(message, "sent", 0),
-                                          "time", (json_int_t)clock_now_us()), NULL, 0);
+        link_send(&agent->link,
+                  json_pack("{ss sI sI}", "type", "pong", "sent",
+                            (json_int_t)json_get_integer(message, "sent", 0), "time",
+                            (json_int_t)clock_now_us()),
+                  NULL, 0);
     } else if (text_equal(type, "quit")) {
         quit(agent);
     }
@@ -110,14 +113,16 @@ static void read_input(struct agent *agent)
         if (frame.received > agent->link.acknowledged)
             agent->progress_us = agent->heard_us;
         link_accept(&agent->link, &frame);
-        for (json_t *message; (message = link_receive(&agent->link, &body, &length)); json_decref(message))
+        for (json_t *message; (message = link_receive(&agent->link, &body, &length));
+             json_decref(message))
             obey(agent, message);
     }
 }
 
 static void write_output(struct agent *agent)
 {
-    int64_t now_us = clock_steady_us(), interval_us = agent->settings->patience_ms * 1000 / BEATS;
+    int64_t now_us = clock_steady_us(),
+            interval_us = agent->settings->patience_ms * 1000 / BEATS;
     if (agent->out < 0)
         return;
     if (agent->unwritten.length == 0) {
@@ -163,13 +168,17 @@ static void wait_for_events(struct agent *agent)
     struct arena scratch = {0};
     VEC(struct pollfd) watched = {0};
     VEC_PUSH(&scratch, &watched, (struct pollfd){agent->in, POLLIN, 0});
-    VEC_PUSH(&scratch, &watched, (struct pollfd){agent->quitting ? -1 : agent->door, POLLIN, 0});
+    VEC_PUSH(&scratch, &watched,
+             (struct pollfd){agent->quitting ? -1 : agent->door, POLLIN, 0});
     VEC_PUSH(&scratch, &watched, (struct pollfd){agent->signals, POLLIN, 0});
-    VEC_PUSH(&scratch, &watched, (struct pollfd){agent->unwritten.length ? agent->out : -1, POLLOUT, 0});
+    VEC_PUSH(&scratch, &watched,
+             (struct pollfd){agent->unwritten.length ? agent->out : -1, POLLOUT, 0});
     for (const struct child *child = agent->children; child; child = child->next)
         for (int i = 0; i < 2; i++)
             VEC_PUSH(&scratch, &watched, (struct pollfd){child->pipes[i], POLLIN, 0});
-    poll(watched.items, watched.count, agent->children ? BUSY_TICK_MS : (int)(agent->settings->patience_ms / BEATS / 2 + 1));
+    poll(watched.items, watched.count,
+         agent->children ? BUSY_TICK_MS
+                         : (int)(agent->settings->patience_ms / BEATS / 2 + 1));
     if (watched.items[0].revents)
         read_input(agent);
     if (watched.items[1].revents)
@@ -192,7 +201,8 @@ static void serve(struct agent *agent)
                 *at = next;
         }
         /* A stream that has closed is either replaced soon, or never. */
-        int64_t patience_us = agent->settings->patience_ms * 1000 * (agent->in < 0 ? 1 : SILENT_PATIENCES);
+        int64_t patience_us = agent->settings->patience_ms * 1000 *
+                              (agent->in < 0 ? 1 : SILENT_PATIENCES);
         if (clock_steady_us() - agent->heard_us > patience_us)
             quit(agent);
     }
@@ -205,8 +215,12 @@ static void say_hello(struct agent *agent)
     struct error ignored;
     uname(&system);
     file_read("/proc/self/exe", INPUT_LIMIT_BYTES, &self, &ignored);
-    link_send(&agent->link, json_pack("{ss si so so ss}", "type", "hello", "version", WIRE_VERSION, "host", json_text(system.nodename),
-                                      "architecture", json_text(system.machine), "sha256", digest_of(self.data, self.length).hex), NULL, 0);
+    link_send(&agent->link,
+              json_pack("{ss si so so ss}", "type", "hello", "version", WIRE_VERSION,
+                        "host", json_text(system.nodename), "architecture",
+                        json_text(system.machine), "sha256",
+                        digest_of(self.data, self.length).hex),
+              NULL, 0);
     buffer_release(&self);
 }
 
@@ -217,7 +231,8 @@ static int enter_folder(const char *path, char real[PATH_MAX], struct error *err
     if (lstat(path, &info) < 0 || !realpath(path, real) || chdir(real) < 0)
         return error_set(err, "cannot work in %s: %s", path, strerror(errno));
     /* It is removed at the end, so it must be one that was made for us. */
-    if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & 077) || !text_starts(path_name(real), "shakedown-"))
+    if (!S_ISDIR(info.st_mode) || info.st_uid != geteuid() || (info.st_mode & 077) ||
+        !text_starts(path_name(real), "shakedown-"))
         return error_set(err, "%s is not a private folder named shakedown-*", path);
     return 0;
 }
@@ -244,12 +259,18 @@ int agent_serve(const struct agent_settings *settings, struct error *err)
         sigaddset(&caught, signals[i]);
     sigprocmask(SIG_BLOCK, &caught, NULL);
     /* Without a door, a stream that drops cannot be resumed; all else works. */
-    struct agent agent = {.settings = settings, .link.address = settings->address, .in = -1, .out = -1, .visitor = -1,
-                          .door = door_open(), .signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK)};
+    struct agent agent = {.settings = settings,
+                          .link.address = settings->address,
+                          .in = -1,
+                          .out = -1,
+                          .visitor = -1,
+                          .door = door_open(),
+                          .signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK)};
     if (getrandom(&agent.link.session, sizeof agent.link.session, GRND_NONBLOCK) < 0)
         agent.link.session = (uint64_t)clock_now_us() ^ (uint64_t)getpid() << 40;
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    take_streams(&agent, move_stream(STDIN_FILENO, null), move_stream(STDOUT_FILENO, null), -1);
+    take_streams(&agent, move_stream(STDIN_FILENO, null),
+                 move_stream(STDOUT_FILENO, null), -1);
     say_hello(&agent);
     serve(&agent);
     if (!agent.making_way)

@@ -13,7 +13,12 @@
 #include "base/text.h"
 #include "evidence/task.h"
 
-enum { READ_STEP = 16384, READS_A_TURN = 16, ABANDON_US = 5000000, CLEANUP_US = 30000000 };
+enum {
+    READ_STEP = 16384,
+    READS_A_TURN = 16,
+    ABANDON_US = 5000000,
+    CLEANUP_US = 30000000
+};
 
 static void spawn(struct child *child, const string_list *words, int64_t limit_us)
 {
@@ -23,8 +28,10 @@ static void spawn(struct child *child, const string_list *words, int64_t limit_u
         argv[i] = words->items[i];
     if (strcmp(argv[0], TASK_SELF) == 0)
         argv[0] = arena_printf(&child->arena, "/proc/%d/exe", (int)getpid());
-    child->pid = process_spawn(&(struct process_request){.argv = argv, .environment = &child->environment,
-                                                         .folder = child->folder}, child->pipes);
+    child->pid = process_spawn(
+        &(struct process_request){
+            .argv = argv, .environment = &child->environment, .folder = child->folder},
+        child->pipes);
     child->deadline_us = clock_steady_us() + limit_us;
     child->kill_at_us = child->give_up_us = 0;
 }
@@ -37,8 +44,10 @@ static bool put_files(struct child *child, const json_t *files)
     if (folder_make(child->folder, &ignored) < 0)
         return false;
     json_object_foreach((json_t *)files, name, text)
-        if (!path_is_inside(name) || file_put_at(path_join(&child->arena, child->folder, name), 0, json_string_value(text),
-                                                 json_string_length(text), &ignored) < 0)
+        if (!path_is_inside(name) ||
+            file_put_at(path_join(&child->arena, child->folder, name), 0,
+                        json_string_value(text), json_string_length(text),
+                        &ignored) < 0)
             return false;
     return true;
 }
@@ -82,7 +91,9 @@ static bool pass_output(struct child *child, int stream, struct link *link)
 {
     char data[READ_STEP];
     for (int turn = 0; turn < READS_A_TURN; turn++) {
-        ssize_t got = child->pipes[stream] < 0 ? -1 : read(child->pipes[stream], data, sizeof data);
+        ssize_t got = child->pipes[stream] < 0
+                          ? -1
+                          : read(child->pipes[stream], data, sizeof data);
         if (got == 0) {
             close(child->pipes[stream]);
             child->pipes[stream] = -1;
@@ -93,7 +104,10 @@ static bool pass_output(struct child *child, int stream, struct link *link)
         size_t kept = (size_t)got < room ? (size_t)got : room;
         child->output += kept;
         if (kept)
-            link_send(link, json_pack("{ss sI si}", "type", "output", "id", (json_int_t)child->id, "stream", stream), data, kept);
+            link_send(link,
+                      json_pack("{ss sI si}", "type", "output", "id",
+                                (json_int_t)child->id, "stream", stream),
+                      data, kept);
         if (kept < (size_t)got && !child->cleaning) {
             end_by_us(child, ENDING_FLOOD);
             return false;
@@ -108,7 +122,9 @@ static bool watch(struct child *child, struct link *link)
     siginfo_t info = {0};
     int64_t now_us = clock_steady_us();
     /* Look without reaping, so that the group's id cannot be reused before the kill. */
-    bool ended = waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
+    bool ended =
+        waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        info.si_pid;
     bool more = pass_output(child, 0, link);
     more |= pass_output(child, 1, link);
     if (!ended && now_us > child->deadline_us)
@@ -121,7 +137,9 @@ static bool watch(struct child *child, struct link *link)
     if ((!ended || more) && (!child->give_up_us || now_us < child->give_up_us))
         return false;
     if (!child->ended_by_us && !child->cleaning) {
-        child->ending = !ended ? ENDING_DEADLINE : info.si_code == CLD_EXITED ? ENDING_EXIT : ENDING_SIGNAL;
+        child->ending = !ended                       ? ENDING_DEADLINE
+                        : info.si_code == CLD_EXITED ? ENDING_EXIT
+                                                     : ENDING_SIGNAL;
         child->code = info.si_status;
     }
     waitpid(child->pid, NULL, WNOHANG);
@@ -140,9 +158,11 @@ bool child_tend(struct child *child, struct link *link)
         spawn(child, &child->cleanup, CLEANUP_US);
         return true;
     }
-    json_t *end = json_pack("{ss sI ss si}", "type", "end", "id", (json_int_t)child->id, "ending", ending_names[child->ending],
-                            "code", child->ending == ENDING_LOST ? 0 : child->code);
-    json_put_text(end, "cause", child->ending == ENDING_LOST ? strerror(child->code) : NULL);
+    json_t *end = json_pack("{ss sI ss si}", "type", "end", "id", (json_int_t)child->id,
+                            "ending", ending_names[child->ending], "code",
+                            child->ending == ENDING_LOST ? 0 : child->code);
+    json_put_text(end, "cause",
+                  child->ending == ENDING_LOST ? strerror(child->code) : NULL);
     link_send(link, end, NULL, 0);
     folder_remove(child->folder);
     arena_release(&child->arena);

@@ -246,7 +246,8 @@ int folder_make(const char *path, struct error *err)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *info, int kind,
+                        struct FTW *place)
 {
     (void)info, (void)kind, (void)place;
     remove(path);

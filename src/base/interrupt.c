@@ -15,9 +15,12 @@ static void request(int signal)
 void interrupt_catch(void)
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
-    struct sigaction action = {.sa_handler = request, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)}, before;
+    struct sigaction action = {.sa_handler = request,
+                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)},
+                     before;
     for (size_t i = 0; i < sizeof signals / sizeof *signals; i++)
-        if (sigaction(signals[i], NULL, &before) == 0 && (signals[i] != SIGHUP || before.sa_handler != SIG_IGN)) /* nohup */
+        if (sigaction(signals[i], NULL, &before) == 0 &&
+            (signals[i] != SIGHUP || before.sa_handler != SIG_IGN)) /* nohup */
             sigaction(signals[i], &action, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

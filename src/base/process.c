@@ -136,7 +136,8 @@ void process_run(const struct process_request *request, struct process_result *r
     int fds[2];
     pid_t child = process_spawn(request, fds);
     if (child < 0) {
-        buffer_printf(&result->err, "cannot run %s: %s\n", request->argv[0], strerror(errno));
+        buffer_printf(&result->err, "cannot run %s: %s\n", request->argv[0],
+                      strerror(errno));
         return;
     }
     struct pollfd pipes[2] = {{fds[0], POLLIN, 0}, {fds[1], POLLIN, 0}};

@@ -20,7 +20,7 @@ struct process_request {
     const char *const *argv;        /* NULL-terminated; argv[0] is looked up in PATH */
     const string_list *environment; /* NAME=VALUE entries to add; may be NULL */
     const char *input;              /* for standard input; may be NULL */
-    const char *folder; /* to work in; may be NULL */
+    const char *folder;             /* to work in; may be NULL */
     int64_t deadline_ms;
     size_t output_limit;
 };

@@ -33,7 +33,9 @@ static int check_gate(const struct gate *gate, const struct note *note,
 static int attest(struct args *args, struct ledger *ledger, struct note *note,
                   struct error *err)
 {
-    if (ledger_open(ledger, &(struct ledger_request){.folder = args->operands.items[0]},
+    if (ledger_open(ledger,
+                    &(struct ledger_request){.folder = args->operands.items[0],
+                                             .adds_no_results = true},
                     err) < 0 ||
         contract_require_gate(ledger->contract, note->id, err) < 0 ||
         args_nodes(args, &ledger->contract->cluster, &note->nodes, err) < 0)

@@ -87,6 +87,19 @@ string_list args_values(struct args *args, const char *name)
     return values;
 }
 
+int args_duration(struct args *args, const char *name, int64_t *ms, struct error *err)
+{
+    double value = 0;
+    if (!args_has(args, name))
+        return 0;
+    if (quantity_parse_as(&args->arena, args_value(args, name), "ms", &value, err) < 0)
+        return error_wrap(err, "--%s", name);
+    if (value < 1 || value > 1e11)
+        return error_set(err, "--%s is a time from 1 ms to 1000 days", name);
+    *ms = (int64_t)value;
+    return 0;
+}
+
 struct labelling args_labelling(struct args *args)
 {
     return (struct labelling){args_values(args, "set"), args_value(args, "label-from"),

@@ -50,11 +50,12 @@ struct command {
     const char *examples;
     void (*more_help)(void); /* may be NULL */
     int (*run)(struct args *args);
+    bool is_internal; /* not listed in the overview */
 };
 
 extern const struct command command_init, command_explain, command_parse, command_probe,
     command_judge, command_run, command_import, command_attest, command_note,
-    command_calc;
+    command_calc, command_agent, command_doctor, command_demo;
 
 /* Parse the words after a command's name. */
 int args_parse(struct args *args, const struct command *command, char *const *words,
@@ -63,6 +64,8 @@ int args_parse(struct args *args, const struct command *command, char *const *wo
 const char *args_value(const struct args *args, const char *name);
 bool args_has(const struct args *args, const char *name);
 string_list args_values(struct args *args, const char *name);
+/* A time such as 40m, above zero. Leaves *ms alone if the option is absent. */
+int args_duration(struct args *args, const char *name, int64_t *ms, struct error *err);
 struct labelling args_labelling(struct args *args);
 /* --nodes, under the contract's names. Refuses a host that is not in the cluster. */
 int args_nodes(struct args *args, const struct cluster *cluster, string_list *nodes,

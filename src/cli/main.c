@@ -10,8 +10,9 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
-    &command_init,  &command_explain, &command_run,    &command_probe, &command_parse,
-    &command_judge, &command_import,  &command_attest, &command_note,  &command_calc,
+    &command_init,  &command_explain, &command_doctor, &command_run,    &command_demo,
+    &command_probe, &command_parse,   &command_judge,  &command_import, &command_attest,
+    &command_note,  &command_calc,    &command_agent,
 };
 
 static void overview(FILE *out)
@@ -20,7 +21,8 @@ static void overview(FILE *out)
           "against a contract.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
+        if (!commands[i]->is_internal)
+            fprintf(out, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nExit status:\n"
           "  0 accept, or done   1 reject, or a fault   2 bad usage or input\n"
           "  3 conditional accept                       4 hold: evidence or a waiver "
@@ -81,9 +83,9 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     for (int i = 0; i < argc; i++)
         VEC_PUSH(&args.arena, &args.line, argv[i]);
-    /* A copy under that name still starts its probes as "itself". */
+    /* A copy under that name still starts its agent as "itself". */
     bool validating = !strcmp(path_name(argv[0]), "cluster-validate") &&
-                      !(argc > 1 && !strcmp(argv[1], "probe"));
+                      !(argc > 1 && !strcmp(argv[1], "agent"));
     int status = validating ? cluster_validate(&args)
                             : dispatch(&args, argv + 1, (size_t)argc - 1);
     arena_release(&args.arena);

@@ -112,6 +112,7 @@ static int run(struct args *args)
     if (choose_action(args, &action, &err) < 0)
         return cli_fail(&err);
     struct ledger_request request = {.folder = args->operands.items[0],
+                                     .adds_no_results = true,
                                      .by = args_value(args, "as"),
                                      .reason = *VEC_LAST(&args->operands)};
     if (text_equal(action, "amend") && campaign_is_folder(request.folder) &&

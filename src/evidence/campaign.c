@@ -7,8 +7,9 @@
 #include "base/files.h"
 #include "base/text.h"
 
-const char *const note_kind_names[] = {"comment", "repair", "baseline",    "leave-out",
-                                       "finding", "close",  "attestation", NULL};
+const char *const note_kind_names[] = {"comment",     "repair",  "baseline",
+                                       "leave-out",   "finding", "close",
+                                       "attestation", "rejoin",  NULL};
 const char *const attested_result_names[] = {"pass", "fail", "open", NULL};
 
 bool campaign_is_folder(const char *path)
@@ -120,6 +121,47 @@ static void apply_run_end(struct entry *entry)
     run->manifest_sha256 = required(entry, entry->json, "manifest");
 }
 
+static void apply_command_start(struct entry *entry)
+{
+    entry->campaign->command_sequence = entry->sequence;
+    entry->campaign->open_command = required(entry, entry->json, "key");
+}
+
+static void apply_command_end(struct entry *entry)
+{
+    entry->campaign->open_command = NULL;
+}
+
+static struct map_entry *planned_entry(struct campaign *campaign, const char *stage,
+                                       const char *name)
+{
+    uint64_t key = hash_text(hash_text(0, stage), name);
+    return map_entry(&campaign->arena, &campaign->planned_by_name, &key, sizeof key);
+}
+
+static void apply_plan(struct entry *entry)
+{
+    struct campaign *campaign = entry->campaign;
+    const struct stage_run *run =
+        campaign_stage_run(campaign, required(entry, entry->json, "run"));
+    string_list names = json_copy_list(&campaign->arena, entry->json, "cases");
+    entry->spoiled |= !run;
+    if (!run)
+        return;
+    if (json_is_true(json_object_get(entry->json, "whole")))
+        VEC_EACH(planned, &campaign->planned)
+            (*planned)->settled |= strcmp((*planned)->stage, run->stage) == 0;
+    VEC_EACH(name, &names) {
+        struct map_entry *slot = planned_entry(campaign, run->stage, *name);
+        if (!slot->value) {
+            slot->value = ARENA_NEW(&campaign->arena, struct planned_case);
+            VEC_PUSH(&campaign->arena, &campaign->planned, slot->value);
+        }
+        *(struct planned_case *)slot->value =
+            (struct planned_case){run->stage, *name, false};
+    }
+}
+
 static void apply_attempt_start(struct entry *entry)
 {
     struct campaign *campaign = entry->campaign;
@@ -196,8 +238,34 @@ static void apply_attempt_end(struct entry *entry)
     json_array_foreach(json_object_get(entry->json, "outputs"), index, output)
         VEC_PUSH(&entry->campaign->arena, &attempt->outputs,
                  read_output(entry, output));
-    if (!entry->spoiled)
-        attempt->ended = required(entry, entry->json, "time");
+    if (entry->spoiled)
+        return;
+    attempt->ended = required(entry, entry->json, "time");
+    struct planned_case *planned =
+        planned_entry(entry->campaign, attempt->stage_run->stage, attempt->name)->value;
+    if (planned && attempt->stage_run->origin != ORIGIN_IMPORTED)
+        planned->settled = true;
+}
+
+const struct note *campaign_left_out(const struct campaign *campaign, const char *node)
+{
+    return map_get(&campaign->left_out, node);
+}
+
+static void follow_note(struct campaign *campaign, const struct note *note)
+{
+    bool takes_back = note->kind == NOTE_REPAIR || note->kind == NOTE_REJOIN;
+    if (takes_back || note->kind == NOTE_LEAVE_OUT)
+        VEC_EACH(node, &note->nodes)
+            map_put(&campaign->arena, &campaign->left_out, *node,
+                    takes_back ? NULL
+                               : arena_copy(&campaign->arena, note, sizeof *note));
+    if (note->kind == NOTE_REPAIR && note->nodes.count == 0)
+        campaign->left_out = (struct map){0};
+    /* What the open command has finished is stale, so there is nothing to resume. */
+    if (note->kind == NOTE_REPAIR || note->kind == NOTE_BASELINE)
+        campaign->open_command = NULL;
+    VEC_PUSH(&campaign->arena, &campaign->notes, *note);
 }
 
 static void apply_note(struct entry *entry)
@@ -221,7 +289,7 @@ static void apply_note(struct entry *entry)
         .attachment = optional(entry, json, "attachment"),
         .attachment_sha256 = optional(entry, json, "attachment_sha256")};
     if (!entry->spoiled)
-        VEC_PUSH(&entry->campaign->arena, &entry->campaign->notes, note);
+        follow_note(entry->campaign, &note);
 }
 
 json_t *note_json(const struct note *note)
@@ -251,10 +319,17 @@ static const struct {
     const char *type;
     void (*apply)(struct entry *entry);
 } entry_types[] = {
-    {"created", apply_created},         {"contract", apply_contract},
-    {"waivers", apply_waivers},         {"run-start", apply_run_start},
-    {"run-end", apply_run_end},         {"attempt-start", apply_attempt_start},
-    {"attempt-end", apply_attempt_end}, {"note", apply_note},
+    {"created", apply_created},
+    {"contract", apply_contract},
+    {"waivers", apply_waivers},
+    {"command-start", apply_command_start},
+    {"command-end", apply_command_end},
+    {"plan", apply_plan},
+    {"run-start", apply_run_start},
+    {"run-end", apply_run_end},
+    {"attempt-start", apply_attempt_start},
+    {"attempt-end", apply_attempt_end},
+    {"note", apply_note},
 };
 
 int campaign_apply(struct campaign *campaign, const json_t *json, struct error *err)

@@ -73,6 +73,7 @@ enum note_kind {
     NOTE_FINDING,
     NOTE_CLOSE,
     NOTE_ATTESTATION,
+    NOTE_REJOIN, /* of a node that could not be reached */
 };
 extern const char *const note_kind_names[];
 
@@ -95,6 +96,12 @@ struct note {
     const char *attachment, *attachment_sha256;
 };
 
+/* A case that a stage was to run. */
+struct planned_case {
+    const char *stage, *name;
+    bool settled; /* it has been finished since, or planned anew */
+};
+
 struct campaign {
     struct arena arena;
     const char *folder;
@@ -106,7 +113,10 @@ struct campaign {
     VEC(struct stage_run *) stage_runs;
     VEC(struct attempt *) attempts;
     VEC(struct note) notes;
-    struct map attempts_by_sequence;
+    VEC(struct planned_case *) planned;
+    int64_t command_sequence; /* where the last `run` began */
+    const char *open_command; /* its key, while it has more to do */
+    struct map attempts_by_sequence, planned_by_name, left_out;
 };
 
 /* Whether a folder is, or once was, an evidence folder. */
@@ -119,6 +129,8 @@ void campaign_release(struct campaign *campaign);
 
 const char *campaign_path(struct campaign *campaign, const char *relative);
 struct stage_run *campaign_stage_run(const struct campaign *campaign, const char *path);
+/* The note by which a node is left out now, or NULL. */
+const struct note *campaign_left_out(const struct campaign *campaign, const char *node);
 /* Read a stored input, or an output, and check it against its hash. */
 int campaign_read_input(struct campaign *campaign, const char *sha256,
                         struct buffer *out, struct error *err);

@@ -161,13 +161,54 @@ struct attempt *store_begin_attempt(struct store *store, struct stage_run *run,
     return *VEC_LAST(&store->campaign.attempts);
 }
 
+const char *store_log_name(struct arena *arena, const char *node)
+{
+    return arena_printf(arena, "%s.log", node);
+}
+
+static const char *raw_file(struct arena *arena, const struct stage_run *run,
+                            const char *name)
+{
+    return arena_printf(arena, "%s/raw/%s", run->path, path_escape(arena, name));
+}
+
+int store_trim_logs(struct store *store, const struct stage_run *run, struct error *err)
+{
+    struct campaign *campaign = &store->campaign;
+    struct map last_outputs = {0};
+    VEC_EACH(attempt, &campaign->attempts) {
+        VEC_EACH(output, &(*attempt)->outputs) {
+            const struct output *last =
+                output->file ? map_get(&last_outputs, output->file) : NULL;
+            if ((*attempt)->stage_run == run && output->file &&
+                (!last || last->offset < output->offset))
+                map_put(&campaign->arena, &last_outputs, output->file, output);
+        }
+    }
+    VEC_EACH(attempt, &campaign->attempts) {
+        for (size_t i = 0; (*attempt)->stage_run == run && !(*attempt)->ended &&
+                           i < (*attempt)->nodes.count;
+             i++) {
+            const char *file =
+                raw_file(&campaign->arena, run,
+                         store_log_name(&campaign->arena, (*attempt)->nodes.items[i]));
+            const struct output *last = map_get(&last_outputs, file);
+            const char *path = campaign_path(campaign, file);
+            if ((last ? truncate(path, (off_t)(last->offset + last->length))
+                      : unlink(path)) < 0 &&
+                errno != ENOENT)
+                return error_set(err, "cannot write %s: %s", path, strerror(errno));
+        }
+    }
+    return 0;
+}
+
 int store_put_output(struct store *store, const struct stage_run *run, const char *name,
                      const struct buffer *bytes, struct output *output,
                      struct error *err)
 {
     struct arena *arena = &store->campaign.arena;
-    const char *file =
-        arena_printf(arena, "%s/raw/%s", run->path, path_escape(arena, name));
+    const char *file = raw_file(arena, run, name);
     struct raw_end *end = map_get(&store->raw_ends, file);
     if (!end) {
         end = ARENA_NEW(arena, struct raw_end);

@@ -38,6 +38,11 @@ int store_end_run(struct store *store, struct stage_run *run, json_t *more,
 struct attempt *store_begin_attempt(struct store *store, struct stage_run *run,
                                     const char *name, const string_list *nodes,
                                     json_t *commands, struct error *err);
+/* The name under which a node's output goes. */
+const char *store_log_name(struct arena *arena, const char *node);
+/* Drop what a crash left in a run's logs beyond the output that the journal names. */
+int store_trim_logs(struct store *store, const struct stage_run *run,
+                    struct error *err);
 /* Append to raw/NAME, and fill in where the bytes lie. */
 int store_put_output(struct store *store, const struct stage_run *run, const char *name,
                      const struct buffer *bytes, struct output *output,

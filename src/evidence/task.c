@@ -26,6 +26,8 @@ const char *task_describe_command(struct arena *arena, const string_list *argv)
 {
     string_list quoted = {0};
     VEC_EACH(word, argv)
-        VEC_PUSH(arena, &quoted, text_equal(*word, TASK_SELF) ? "shakedown" : text_shell_quote(arena, *word));
+        VEC_PUSH(arena, &quoted,
+                 text_equal(*word, TASK_SELF) ? "shakedown"
+                                              : text_shell_quote(arena, *word));
     return text_join(arena, &quoted, " ");
 }

@@ -23,7 +23,7 @@ struct member {
     string_list environment; /* NAME=VALUE */
     VEC(struct task_file) files;
     string_list cleanup; /* a command to run after it, however it ends */
-    const char *tool;    /* the reader of its output; NULL to keep it unread */
+    const char *tool;    /* the reader of its output; NULL to go by its content */
     string_list labels;  /* key=value, for its records */
     /* Makes it a leader: later members start once it prints a line that begins so. */
     const char *ready;
@@ -65,7 +65,8 @@ struct node_report {
 
 /* Real nodes through their agents, or the simulated cluster. */
 struct executor {
-    /* Reach the nodes, or find that they cannot be. Fails only if none could be tried. */
+    /* Reach the nodes, or find that they cannot be. Fails only if none could be tried.
+     */
     int (*connect)(struct executor *self, const string_list *nodes, struct error *err);
     /* How a node stands now. */
     struct node_report (*report)(struct executor *self, const char *node);
@@ -83,7 +84,8 @@ struct executor {
 
 /* From a NULL-terminated list of words. */
 string_list task_words(struct arena *arena, const char *const *words);
-#define TASK_WORDS(arena, ...) task_words(arena, (const char *const[]){__VA_ARGS__, NULL})
+#define TASK_WORDS(arena, ...)                                                         \
+    task_words(arena, (const char *const[]){__VA_ARGS__, NULL})
 string_list task_nodes(struct arena *arena, const struct task *task);
 /* A command as it could be typed into a shell. */
 const char *task_describe_command(struct arena *arena, const string_list *argv);

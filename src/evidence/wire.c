@@ -13,7 +13,8 @@
 /* Little enough in flight that one node's flood delays no other's heartbeat. */
 enum { WINDOW_BYTES = 128 * 1024, FIELD_COUNT = 7 };
 
-const char *line_reader_next(struct line_reader *reader, const char **data, size_t *length)
+const char *line_reader_next(struct line_reader *reader, const char **data,
+                             size_t *length)
 {
     while (*length) {
         const char *end = memchr(*data, '\n', *length);
@@ -46,10 +47,12 @@ bool frame_parse(const char *line, struct frame *frame)
     char copy[WIRE_LINE_LIMIT + 1], *fields[FIELD_COUNT];
     const char *start = strstr(line, FRAME_MARK); /* a banner may lack its newline */
     const char *last = start ? strrchr(start, ' ') : NULL;
-    if (!last || strlen(start) > WIRE_LINE_LIMIT || strtoul(last, NULL, 16) != checksum(start, (size_t)(last - start)))
+    if (!last || strlen(start) > WIRE_LINE_LIMIT ||
+        strtoul(last, NULL, 16) != checksum(start, (size_t)(last - start)))
         return false;
     memcpy(copy, start, strlen(start) + 1);
-    if (text_words(copy, fields, FIELD_COUNT) != FIELD_COUNT || strlen(fields[1]) > WIRE_ADDRESS_LIMIT)
+    if (text_words(copy, fields, FIELD_COUNT) != FIELD_COUNT ||
+        strlen(fields[1]) > WIRE_ADDRESS_LIMIT)
         return false;
     memcpy(frame->address, fields[1], strlen(fields[1]) + 1);
     frame->session = strtoull(fields[2], NULL, 16);
@@ -59,7 +62,8 @@ bool frame_parse(const char *line, struct frame *frame)
     struct base64_decode_ctx decoder;
     base64_decode_init(&decoder);
     return strcmp(fields[5], "-") == 0 ||
-           (base64_decode_update(&decoder, &frame->length, frame->payload, strlen(fields[5]), fields[5]) &&
+           (base64_decode_update(&decoder, &frame->length, frame->payload,
+                                 strlen(fields[5]), fields[5]) &&
             base64_decode_final(&decoder));
 }
 
@@ -83,9 +87,12 @@ static void write_frame(struct link *link, struct buffer *out, size_t length)
     char encoded[BASE64_ENCODE_RAW_LENGTH(WIRE_PAYLOAD) + 1] = "-";
     size_t start = out->length;
     if (length)
-        base64_encode_raw(encoded, length, (const uint8_t *)link->outgoing.data + (link->transmitted - link->spool_start));
-    buffer_printf(out, FRAME_MARK "%s %" PRIx64 " %" PRIx64 " %" PRIx64 " %s", link->address, link->session,
-                  link->transmitted, link->received, encoded);
+        base64_encode_raw(encoded, length,
+                          (const uint8_t *)link->outgoing.data +
+                              (link->transmitted - link->spool_start));
+    buffer_printf(out, FRAME_MARK "%s %" PRIx64 " %" PRIx64 " %" PRIx64 " %s",
+                  link->address, link->session, link->transmitted, link->received,
+                  encoded);
     buffer_printf(out, " %08lx\n", checksum(out->data + start, out->length - start));
     link->transmitted += length;
     link->told = link->received;
@@ -94,7 +101,8 @@ static void write_frame(struct link *link, struct buffer *out, size_t length)
 void link_write_frames(struct link *link, struct buffer *out, bool beat)
 {
     size_t before = out->length;
-    while (link->transmitted < spool_end(link) && link->transmitted - link->acknowledged < WINDOW_BYTES) {
+    while (link->transmitted < spool_end(link) &&
+           link->transmitted - link->acknowledged < WINDOW_BYTES) {
         uint64_t left = spool_end(link) - link->transmitted;
         write_frame(link, out, left < WIRE_PAYLOAD ? (size_t)left : WIRE_PAYLOAD);
     }
@@ -114,7 +122,8 @@ void link_accept(struct link *link, const struct frame *frame)
 {
     if (frame->received > link->acknowledged && frame->received <= spool_end(link)) {
         link->acknowledged = frame->received;
-        link->transmitted = link->transmitted < frame->received ? frame->received : link->transmitted;
+        link->transmitted =
+            link->transmitted < frame->received ? frame->received : link->transmitted;
         size_t settled = (size_t)(link->acknowledged - link->spool_start);
         if (settled * 2 >= link->outgoing.length) {
             drop_front(&link->outgoing, settled);
@@ -126,7 +135,8 @@ void link_accept(struct link *link, const struct frame *frame)
         link->consumed = 0;
     }
     /* Bytes that we have are skipped; bytes after a gap will be sent again. */
-    if (frame->offset <= link->received && link->received - frame->offset < frame->length) {
+    if (frame->offset <= link->received &&
+        link->received - frame->offset < frame->length) {
         size_t skip = (size_t)(link->received - frame->offset);
         buffer_add(&link->incoming, frame->payload + skip, frame->length - skip);
         link->received += frame->length - skip;

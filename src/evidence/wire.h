@@ -13,7 +13,12 @@
 
 #include "base/json.h"
 
-enum { WIRE_VERSION = 1, WIRE_LINE_LIMIT = 1000, WIRE_PAYLOAD = 480, WIRE_ADDRESS_LIMIT = 255 };
+enum {
+    WIRE_VERSION = 1,
+    WIRE_LINE_LIMIT = 1000,
+    WIRE_PAYLOAD = 480,
+    WIRE_ADDRESS_LIMIT = 255
+};
 
 struct frame {
     char address[WIRE_ADDRESS_LIMIT + 1];
@@ -29,7 +34,8 @@ struct line_reader {
     bool overflowed;
 };
 /* Take bytes up to the end of a line. Returns it, or NULL once they are used up. */
-const char *line_reader_next(struct line_reader *reader, const char **data, size_t *length);
+const char *line_reader_next(struct line_reader *reader, const char **data,
+                             size_t *length);
 
 /* Returns whether the line holds a whole frame. */
 bool frame_parse(const char *line, struct frame *frame);

@@ -273,6 +273,23 @@ static void read_attempts(struct audit *audit, struct judge *judge)
         check_strays(audit, &recorded);
 }
 
+static void check_plans(struct audit *audit)
+{
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        size_t count = 0;
+        const char *first = NULL;
+        VEC_EACH(planned, &audit->campaign->planned)
+            if (!(*planned)->settled &&
+                !strcmp((*planned)->stage, stage_names[stage]) && count++ == 0)
+                first = (*planned)->name;
+        if (count)
+            add_problem(audit,
+                        "stage %s has %zu planned case%s with no finished attempt; the "
+                        "first is '%s'",
+                        stage_names[stage], count, text_plural(count), first);
+    }
+}
+
 static void check_attachments(struct audit *audit)
 {
     struct buffer bytes = {0};
@@ -307,6 +324,7 @@ int judge_folder(struct judgement *judgement, const struct judge_request *reques
     judgement->judge = judge_create(&terms);
     read_attempts(&audit, judgement->judge);
     check_attachments(&audit);
+    check_plans(&audit);
     VEC_EACH(problem, &audit.problems)
         judge_add_problem(judgement->judge, *problem);
     judgement->verdict = judge_finish(judgement->judge);

@@ -17,24 +17,15 @@ static string_list contract_names(struct judge *judge, const string_list *names)
     return renamed;
 }
 
-static void remove_names(string_list *list, const string_list *names)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < list->count; i++)
-        if (names->count && !list_has(names, list->items[i]))
-            list->items[kept++] = list->items[i];
-    list->count = kept;
-}
-
 void history_read_notes(struct judge *judge)
 {
     if (!judge->campaign)
         return;
     VEC_EACH(note, &judge->campaign->notes) {
         string_list nodes = contract_names(judge, &note->nodes);
-        if (note->kind == NOTE_LEAVE_OUT)
-            VEC_EACH(node, &nodes)
-                VEC_PUSH(judge->arena, &judge->left_out, *node);
+        for (size_t i = 0; note->kind == NOTE_LEAVE_OUT && i < nodes.count; i++)
+            if (campaign_left_out(judge->campaign, note->nodes.items[i]))
+                VEC_PUSH(judge->arena, &judge->left_out, nodes.items[i]);
         if (note->kind != NOTE_REPAIR && note->kind != NOTE_BASELINE)
             continue;
         int stage = note->stage ? text_index(note->stage, stage_names) : -1;
@@ -45,8 +36,6 @@ void history_read_notes(struct judge *judge)
                          note->kind == NOTE_REPAIR ? "repair" : "new baseline",
                          note->time, note->text)};
         VEC_PUSH(judge->arena, &judge->changes, change);
-        if (note->kind == NOTE_REPAIR && nodes.count)
-            remove_names(&judge->left_out, &nodes);
     }
     list_sort_unique(&judge->left_out);
 }

@@ -244,9 +244,11 @@ static void list_run(struct judge *judge, const struct run_state *state)
         VEC_PUSH(judge->arena, &judge->verdict.findings, *finding);
         VEC_LAST(&judge->verdict.findings)->part = finding->part ? finding->part : part;
     }
-    if (!state->used && run->status != RUN_OK && run->yields)
+    /* What we ran ourselves was wanted, so its failure holds the verdict. */
+    bool ours = run->origin != ORIGIN_IMPORTED && !history_is_spared(judge, hosts);
+    if (!state->used && run->status != RUN_OK && (run->yields || ours))
         VEC_PUSH(judge->arena, &judge->verdict.findings,
-                 (struct finding){.severity = SEVERITY_P2,
+                 (struct finding){.severity = ours ? SEVERITY_P1 : SEVERITY_P2,
                                   .part = part,
                                   .file = run->file,
                                   .line = run->reason_line,

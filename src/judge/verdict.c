@@ -21,15 +21,10 @@ enum decision verdict_for_stages(const struct verdict *verdict, stage_set stages
     return decision;
 }
 
-const struct gate_result *verdict_taint(const struct verdict *verdict, enum stage stage)
+bool gate_result_taints(const struct gate_result *result, enum stage stage)
 {
-    VEC_EACH(entry, &verdict->gates) {
-        const struct gate *gate = (*entry)->gate;
-        const struct metric_info *info =
-            gate->metric ? metric_find(gate->metric) : NULL;
-        if ((*entry)->state == STATE_FAIL && (gate->stages & STAGE_BIT(stage)) &&
-            info && (info->flags & METRIC_TAINTS))
-            return *entry;
-    }
-    return NULL;
+    const struct gate *gate = result->gate;
+    const struct metric_info *info = gate->metric ? metric_find(gate->metric) : NULL;
+    return result->state == STATE_FAIL && (gate->stages & STAGE_BIT(stage)) && info &&
+           (info->flags & METRIC_TAINTS);
 }

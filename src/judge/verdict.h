@@ -107,6 +107,5 @@ struct verdict {
 /* The verdict as if only the gates of these stages, and those that guard the
  * evidence, existed. */
 enum decision verdict_for_stages(const struct verdict *verdict, stage_set stages);
-/* The first gate of a stage whose failure would taint later results, or NULL. */
-const struct gate_result *verdict_taint(const struct verdict *verdict,
-                                        enum stage stage);
+/* Whether it is a gate of that stage whose failure would taint later results. */
+bool gate_result_taints(const struct gate_result *result, enum stage stage);

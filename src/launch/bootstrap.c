@@ -14,8 +14,10 @@ static const char *architecture_of(const struct buffer *bytes)
     if (bytes->length < sizeof header || memcmp(bytes->data, ELFMAG, SELFMAG) != 0)
         return NULL;
     memcpy(&header, bytes->data, sizeof header);
-    return header.e_machine == EM_X86_64 ? "x86_64" : header.e_machine == EM_AARCH64 ? "aarch64"
-           : header.e_machine == EM_PPC64 ? "ppc64le" : NULL;
+    return header.e_machine == EM_X86_64    ? "x86_64"
+           : header.e_machine == EM_AARCH64 ? "aarch64"
+           : header.e_machine == EM_PPC64   ? "ppc64le"
+                                            : NULL;
 }
 
 int bootstrap_load_images(struct site *site, image_list *images, struct error *err)
@@ -28,7 +30,10 @@ int bootstrap_load_images(struct site *site, image_list *images, struct error *e
         if (file_read(*path, INPUT_LIMIT_BYTES, &image->bytes, err) < 0)
             return -1;
         if (!(image->architecture = architecture_of(&image->bytes)))
-            return error_set(err, "--agent %s: this is no Linux executable for x86_64, aarch64 or ppc64le", *path);
+            return error_set(err,
+                             "--agent %s: this is no Linux executable for x86_64, "
+                             "aarch64 or ppc64le",
+                             *path);
         image->digest = digest_of(image->bytes.data, image->bytes.length);
     }
     return 0;
@@ -36,44 +41,65 @@ int bootstrap_load_images(struct site *site, image_list *images, struct error *e
 
 void bootstrap_announce(const struct agent_image *image, struct buffer *out)
 {
-    buffer_printf(out, "\n@sd-image %s %zu %s\n", image->architecture, image->bytes.length, image->digest.hex);
+    buffer_printf(out, "\n@sd-image %s %zu %s\n", image->architecture,
+                  image->bytes.length, image->digest.hex);
 }
 
 const char *bootstrap_address(struct site *site, const char *node)
 {
     /* A hash keeps the name, whatever it holds, out of the shell's hands. */
-    return site->launcher->is_shared ? node : arena_printf(&site->arena, "%016llx", (unsigned long long)hash_text(0, node));
+    return site->launcher->is_shared
+               ? node
+               : arena_printf(&site->arena, "%016llx",
+                              (unsigned long long)hash_text(0, node));
 }
 
 /* One line with no single quote, backslash or exclamation mark, so that it passes
  * through any login shell. `head` may read too far, which costs nothing: no frame is
  * sent to an agent before it has spoken. */
 static const char copy_and_check[] =
-    "fail() { echo; echo \"" BOOTSTRAP_FAILED "$a $1\"; [ -z \"$d\" ] || [ -S \"$d/door\" ] || rm -rf \"$d\"; exit 1; }; "
+    "fail() { echo; echo \"" BOOTSTRAP_FAILED
+    "$a $1\"; [ -z \"$d\" ] || [ -S \"$d/door\" ] || rm -rf \"$d\"; exit 1; }; "
     "mask=$(umask); umask 077; d=; "
     "for b in \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"; do "
     "[ -n \"$b\" ] || continue; d=\"$b/$n\"; "
-    "mkdir \"$d\" 2>/dev/null || { [ -d \"$d\" ] && [ -O \"$d\" ] && { [ -L \"$d\" ] && d=; [ -n \"$d\" ]; }; } || { d=; continue; }; "
-    "{ echo : >\"$d/t\" && chmod 700 \"$d/t\" && [ -x \"$d/t\" ] && \"$d/t\"; } 2>/dev/null && break; "
+    "mkdir \"$d\" 2>/dev/null || { [ -d \"$d\" ] && [ -O \"$d\" ] && { [ -L \"$d\" ] "
+    "&& d=; [ -n \"$d\" ]; }; } || { d=; continue; }; "
+    "{ echo : >\"$d/t\" && chmod 700 \"$d/t\" && [ -x \"$d/t\" ] && \"$d/t\"; } "
+    "2>/dev/null && break; "
     "rm -rf \"$d\"; d=; done; "
-    "[ -n \"$d\" ] || fail \"it has no folder that is writable and lets programs run: set TMPDIR to one\"; "
-    "trap \"fail interrupted\" HUP INT TERM PIPE; m=$(uname -m); echo; echo \"" BOOTSTRAP_READY "$a $m\"; "
-    "while read -r w x s h || fail \"the copy was cut short\"; do [ \"$w $x\" = \"@sd-image $m\" ] && break; done; "
+    "[ -n \"$d\" ] || fail \"it has no folder that is writable and lets programs run: "
+    "set TMPDIR to one\"; "
+    "trap \"fail interrupted\" HUP INT TERM PIPE; m=$(uname -m); echo; echo "
+    "\"" BOOTSTRAP_READY "$a $m\"; "
+    "while read -r w x s h || fail \"the copy was cut short\"; do [ \"$w $x\" = "
+    "\"@sd-image $m\" ] && break; done; "
     "e=\"$d/new$$\"; head -c \"$s\" >\"$e\" || fail \"cannot write to $d\"; "
     "if command -v sha256sum >/dev/null; then set -- $(sha256sum <\"$e\"); "
     "[ \"$1\" = \"$h\" ] || fail \"the copy does not match its hash\"; fi; "
-    "chmod 700 \"$e\"; o=$(\"$e\" --version 2>&1) || fail \"the executable does not run there; --agent takes another build: $o\"; "
+    "chmod 700 \"$e\"; o=$(\"$e\" --version 2>&1) || fail \"the executable does not "
+    "run there; --agent takes another build: $o\"; "
     "mv \"$e\" \"$d/shakedown\"; e=\"$d/shakedown\"; umask \"$mask\"; ";
 
-const char *bootstrap_script(struct site *site, const char *controller, const char *node)
+const char *bootstrap_script(struct site *site, const char *controller,
+                             const char *node)
 {
     struct arena *arena = &site->arena;
     const struct launcher *launcher = site->launcher;
-    const char *address = launcher->is_shared ? arena_printf(arena, "$%s", launcher->node_variable) : bootstrap_address(site, node);
-    const char *middle = launcher->is_here ? arena_printf(arena, "d=\"${TMPDIR:-/tmp}/$n\"; [ -w \"${d%%/*}\" ] || d=\"/dev/shm/$n\"; e=%s; ",
-                                                          text_shell_quote(arena, process_own_path(arena)))
-                                           : copy_and_check;
+    const char *address = launcher->is_shared
+                              ? arena_printf(arena, "$%s", launcher->node_variable)
+                              : bootstrap_address(site, node);
+    const char *middle =
+        launcher->is_here
+            ? arena_printf(arena,
+                           "d=\"${TMPDIR:-/tmp}/$n\"; [ -w \"${d%%/*}\" ] || "
+                           "d=\"/dev/shm/$n\"; e=%s; ",
+                           text_shell_quote(arena, process_own_path(arena)))
+            : copy_and_check;
     /* Nodes may share a temporary folder, so its name holds the address. */
-    return arena_printf(arena, "a=\"%s\"; n=\"%s-$a\"; %sexec \"$e\" agent --folder \"$d\" --address \"$a\" --controller %s --patience %lldms",
-                        address, site->tag, middle, controller, (long long)site->patience_ms);
+    return arena_printf(arena,
+                        "a=\"%s\"; n=\"%s-$a\"; %sexec \"$e\" agent --folder \"$d\" "
+                        "--address \"$a\" --controller %s --patience %lldms",
+                        address, site->tag, middle, controller,
+                        (long long)site->patience_ms);
 }

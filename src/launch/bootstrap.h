@@ -25,4 +25,5 @@ void bootstrap_announce(const struct agent_image *image, struct buffer *out);
 /* A node's address in frames. On a shared stream it is the node's name. */
 const char *bootstrap_address(struct site *site, const char *node);
 /* The script for a node, or for any of a shared stream's. */
-const char *bootstrap_script(struct site *site, const char *controller, const char *node);
+const char *bootstrap_script(struct site *site, const char *controller,
+                             const char *node);

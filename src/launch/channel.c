@@ -29,7 +29,8 @@ static int spawn(struct channel *channel, char *const *argv, int stream, int err
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    int problem = posix_spawnp(&channel->pid, argv[0], &actions, &attributes, argv, environ);
+    int problem =
+        posix_spawnp(&channel->pid, argv[0], &actions, &attributes, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return problem;
@@ -41,8 +42,10 @@ struct channel *channel_open(struct arena *arena, const string_list *argv)
     char **words = ARENA_ARRAY(arena, char *, argv->count + 1);
     int streams[2] = {-1, -1}, errors[2] = {-1, -1};
     memcpy(words, argv->items, argv->count * sizeof *words);
-    int problem = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, streams) < 0 || pipe2(errors, O_CLOEXEC) < 0
-                      ? errno : spawn(channel, words, streams[1], errors[1]);
+    int problem = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, streams) < 0 ||
+                          pipe2(errors, O_CLOEXEC) < 0
+                      ? errno
+                      : spawn(channel, words, streams[1], errors[1]);
     close(streams[1]);
     close(errors[1]);
     channel->stream = streams[0];
@@ -50,7 +53,8 @@ struct channel *channel_open(struct arena *arena, const string_list *argv)
     fcntl(channel->stream, F_SETFL, O_NONBLOCK);
     fcntl(channel->errors, F_SETFL, O_NONBLOCK);
     if (problem) {
-        snprintf(channel->said, sizeof channel->said, "cannot run %s: %s%s", words[0], strerror(problem),
+        snprintf(channel->said, sizeof channel->said, "cannot run %s: %s%s", words[0],
+                 strerror(problem),
                  problem == EMFILE ? "; raise the hard limit (ulimit -Hn)" : "");
         channel->pid = 0;
         channel_end(channel, 0);
@@ -58,7 +62,8 @@ struct channel *channel_open(struct arena *arena, const string_list *argv)
     return channel;
 }
 
-void channel_offer(struct arena *arena, struct channel *channel, const struct agent_image *image)
+void channel_offer(struct arena *arena, struct channel *channel,
+                   const struct agent_image *image)
 {
     VEC_EACH(sent, &channel->images)
         if (*sent == image)
@@ -81,7 +86,8 @@ static void send_image(struct channel *channel)
         return;
     }
     size_t sent = channel->image_offset - 1;
-    ssize_t written = send(channel->stream, image->bytes.data + sent, image->bytes.length - sent, MSG_NOSIGNAL);
+    ssize_t written = send(channel->stream, image->bytes.data + sent,
+                           image->bytes.length - sent, MSG_NOSIGNAL);
     channel->image_offset += written > 0 ? (size_t)written : 0;
     if (channel->image_offset - 1 == image->bytes.length) {
         buffer_putc(&channel->unwritten, '\n');
@@ -95,10 +101,12 @@ void channel_flush(struct channel *channel, struct pollfd watched[2])
     /* A failure to write shows as the end of the stream, when it is read. */
     if (!channel->ended && buffer_flush(&channel->unwritten, channel->stream) < 0)
         buffer_cut(&channel->unwritten, 0);
-    if (!channel->ended && channel->unwritten.length == 0 && !channel_takes_frames(channel))
+    if (!channel->ended && channel->unwritten.length == 0 &&
+        !channel_takes_frames(channel))
         send_image(channel);
     bool has_more = channel->unwritten.length || !channel_takes_frames(channel);
-    watched[0] = (struct pollfd){channel->stream, (short)(POLLIN | (has_more ? POLLOUT : 0)), 0};
+    watched[0] =
+        (struct pollfd){channel->stream, (short)(POLLIN | (has_more ? POLLOUT : 0)), 0};
     watched[1] = (struct pollfd){channel->errors, POLLIN, 0};
 }
 
@@ -108,28 +116,36 @@ static void remember(struct channel *channel, const char *line)
     int length = (int)strcspn(line = text_skip_space(line), "\r");
     if (length == 0)
         return;
-    size_t total = (size_t)snprintf(joined, sizeof joined, "%s%s%.*s", channel->said, *channel->said ? " " : "", length, line);
+    size_t total = (size_t)snprintf(joined, sizeof joined, "%s%s%.*s", channel->said,
+                                    *channel->said ? " " : "", length, line);
     size_t kept = total < sizeof channel->said ? total : sizeof channel->said - 1;
     memcpy(channel->said, joined + total - kept, kept + 1);
 }
 
 /* Returns false at the end of the stream. */
-static bool read_stream(struct channel *channel, int which, bool (*take)(void *, struct channel *, const char *), void *context)
+static bool read_stream(struct channel *channel, int which,
+                        bool (*take)(void *, struct channel *, const char *),
+                        void *context)
 {
     char data[READ_STEP];
     ssize_t got = read(which ? channel->errors : channel->stream, data, sizeof data);
     const char *at = data, *line;
-    for (size_t left = got > 0 ? (size_t)got : 0; (line = line_reader_next(&channel->readers[which], &at, &left));)
+    for (size_t left = got > 0 ? (size_t)got : 0;
+         (line = line_reader_next(&channel->readers[which], &at, &left));)
         if (which || !take(context, channel, line))
             remember(channel, line);
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
 }
 
 void channel_read(struct channel *channel, const struct pollfd watched[2],
-                  bool (*take)(void *context, struct channel *channel, const char *line), void *context)
+                  bool (*take)(void *context, struct channel *channel,
+                               const char *line),
+                  void *context)
 {
-    bool is_open = channel->ended || !(watched[0].revents & ~POLLOUT) || read_stream(channel, 0, take, context);
-    if (channel->errors >= 0 && (watched[1].revents || !is_open) && !read_stream(channel, 1, take, context)) {
+    bool is_open = channel->ended || !(watched[0].revents & ~POLLOUT) ||
+                   read_stream(channel, 0, take, context);
+    if (channel->errors >= 0 && (watched[1].revents || !is_open) &&
+        !read_stream(channel, 1, take, context)) {
         close(channel->errors);
         channel->errors = -1;
     }

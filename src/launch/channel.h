@@ -16,22 +16,25 @@ struct channel {
     /* An image goes out when `unwritten` is empty; nothing else does until it has. */
     VEC(const struct agent_image *) images;
     size_t images_done, image_offset;
-    char said[400];   /* the last lines that were not ours: why it failed */
-    size_t users;     /* nodes that it is the way to */
+    char said[400]; /* the last lines that were not ours: why it failed */
+    size_t users;   /* nodes that it is the way to */
     bool ended;
 };
 
 /* One that cannot start has ended, and says why. */
 struct channel *channel_open(struct arena *arena, const string_list *argv);
 /* Send an image, unless it has been. */
-void channel_offer(struct arena *arena, struct channel *channel, const struct agent_image *image);
+void channel_offer(struct arena *arena, struct channel *channel,
+                   const struct agent_image *image);
 bool channel_takes_frames(const struct channel *channel);
 
 /* Write what can be, and say what to poll for. */
 void channel_flush(struct channel *channel, struct pollfd watched[2]);
 /* Read what poll found. `take` returns whether a line was ours. */
 void channel_read(struct channel *channel, const struct pollfd watched[2],
-                  bool (*take)(void *context, struct channel *channel, const char *line), void *context);
+                  bool (*take)(void *context, struct channel *channel,
+                               const char *line),
+                  void *context);
 
 /* Close its streams and signal it. Returns whether its process is gone. */
 bool channel_end(struct channel *channel, int signal);

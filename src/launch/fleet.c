@@ -36,7 +36,8 @@ static void open_channel(struct fleet *fleet, const peer_list *peers)
         VEC_PUSH(fleet->arena, &nodes, (*peer)->node);
     if (nodes.count == 0)
         return;
-    string_list argv = site->launcher->command(site, &nodes, bootstrap_script(site, fleet->controller, nodes.items[0]));
+    string_list argv = site->launcher->command(
+        site, &nodes, bootstrap_script(site, fleet->controller, nodes.items[0]));
     struct channel *channel = channel_open(fleet->arena, &argv);
     channel->users = peers->count;
     VEC_PUSH(fleet->arena, &fleet->channels, channel);
@@ -65,17 +66,21 @@ static void open_channels(struct fleet *fleet)
             continue;
         if (fleet->site->launcher->is_shared && !(*peer)->suspected)
             VEC_PUSH(fleet->arena, &together, *peer);
-        else if (under_way++ < MOST_LOGINS || (*peer)->running.count || fleet->site->launcher->is_shared)
+        else if (under_way++ < MOST_LOGINS || (*peer)->running.count ||
+                 fleet->site->launcher->is_shared)
             open_channel(fleet, &(peer_list){peer, 1, 1});
     }
     open_channel(fleet, &together);
 }
 
-static void try_again(struct fleet *fleet, struct peer *peer, const char *problem, bool suspected)
+static void try_again(struct fleet *fleet, struct peer *peer, const char *problem,
+                      bool suspected)
 {
     const char *said = peer->complaint ? peer->complaint : peer->channel->said;
     if (peer->tries >= MOST_TRIES || fleet->closing) {
-        peer_lose(fleet, peer, arena_printf(fleet->arena, "%s%s%s", problem, *said ? ": " : "", said));
+        peer_lose(
+            fleet, peer,
+            arena_printf(fleet->arena, "%s%s%s", problem, *said ? ": " : "", said));
         return;
     }
     peer_leave_channel(fleet, peer);
@@ -92,28 +97,36 @@ static void check_peer(struct fleet *fleet, struct peer *peer, int64_t now_us)
         return;
     if (peer->channel->ended || peer->complaint) {
         /* One bad node can fail a whole shared channel before any has spoken. */
-        try_again(fleet, peer, peer->pongs ? "its connection ended" : "it cannot be reached", peer->state != PEER_UP);
+        try_again(fleet, peer,
+                  peer->pongs ? "its connection ended" : "it cannot be reached",
+                  peer->state != PEER_UP);
     } else if (peer->state == PEER_CONNECTING) {
         if (now_us - peer->since_us > patience_us)
-            try_again(fleet, peer, peer->pongs ? "it stopped answering" : "it does not answer", !peer->spoke);
+            try_again(fleet, peer,
+                      peer->pongs ? "it stopped answering" : "it does not answer",
+                      !peer->spoke);
     } else if (now_us - peer->heard_us > patience_us) {
         peer->tries++;
         try_again(fleet, peer, "it stopped answering", true);
-    } else if (link_is_waiting(&peer->link) && now_us - peer->progress_us > patience_us) {
-        try_again(fleet, peer, "it stopped listening", now_us - peer->heard_us > patience_us / 2);
+    } else if (link_is_waiting(&peer->link) &&
+               now_us - peer->progress_us > patience_us) {
+        try_again(fleet, peer, "it stopped listening",
+                  now_us - peer->heard_us > patience_us / 2);
     }
 }
 
 static void speak(struct fleet *fleet, struct peer *peer, int64_t now_us)
 {
     int64_t beat_us = fleet->site->patience_ms * 1000 / BEATS;
-    if (!peer->channel || !peer->link.session || !channel_takes_frames(peer->channel) || peer->heard_us < peer->since_us)
+    if (!peer->channel || !peer->link.session || !channel_takes_frames(peer->channel) ||
+        peer->heard_us < peer->since_us)
         return;
     if (!link_is_waiting(&peer->link) && now_us - peer->pinged_us > beat_us)
         peer_ping(peer);
     if (peer->link.transmitted == peer->link.acknowledged) {
         peer->progress_us = peer->rewound_us = now_us;
-    } else if (now_us - peer->rewound_us > 2 * beat_us && peer->channel->unwritten.length == 0) {
+    } else if (now_us - peer->rewound_us > 2 * beat_us &&
+               peer->channel->unwritten.length == 0) {
         link_rewind(&peer->link); /* a line was garbled */
         peer->rewound_us = now_us;
     }
@@ -142,8 +155,10 @@ static void turn(struct fleet *fleet, int64_t wait_ms)
         speak(fleet, *peer, now_us);
     /* poll() refuses more entries than the limit on open files. */
     size_t count = 0;
-    struct pollfd *watched = memory_required(calloc(2 * fleet->channels.count + 1, sizeof *watched));
-    struct channel **open = memory_required(calloc(fleet->channels.count + 1, sizeof *open));
+    struct pollfd *watched =
+        memory_required(calloc(2 * fleet->channels.count + 1, sizeof *watched));
+    struct channel **open =
+        memory_required(calloc(fleet->channels.count + 1, sizeof *open));
     VEC_EACH(channel, &fleet->channels) {
         if ((*channel)->ended)
             continue;
@@ -194,7 +209,8 @@ static bool is_settled(const struct fleet *fleet)
     return true;
 }
 
-static int connect_nodes(struct executor *self, const string_list *nodes, struct error *err)
+static int connect_nodes(struct executor *self, const string_list *nodes,
+                         struct error *err)
 {
     struct fleet *fleet = fleet_of(self);
     struct site *site = fleet->site;
@@ -217,7 +233,8 @@ static int connect_nodes(struct executor *self, const string_list *nodes, struct
 static struct node_report report(struct executor *self, const char *node)
 {
     const struct peer *peer = map_get(&fleet_of(self)->by_node, node);
-    return peer ? peer->report : (struct node_report){.problem = "it was never reached"};
+    return peer ? peer->report
+                : (struct node_report){.problem = "it was never reached"};
 }
 
 static void start(struct executor *self, struct execution *execution)
@@ -238,7 +255,10 @@ static void stop(struct executor *self, struct execution *execution)
     struct peer *peer = map_get(&fleet_of(self)->by_node, execution->member->node);
     for (size_t i = 0; peer && i < peer->running.count; i++)
         if (peer->running.items[i].execution == execution)
-            link_send(&peer->link, json_pack("{ss sI}", "type", "stop", "id", (json_int_t)peer->running.items[i].id), NULL, 0);
+            link_send(&peer->link,
+                      json_pack("{ss sI}", "type", "stop", "id",
+                                (json_int_t)peer->running.items[i].id),
+                      NULL, 0);
 }
 
 static int64_t steady_us(struct executor *self)
@@ -305,9 +325,13 @@ static void destroy(struct executor *self)
 struct executor *fleet_create(struct site *site, struct error *err)
 {
     struct fleet *fleet = ARENA_NEW(&site->arena, struct fleet);
-    *fleet = (struct fleet){.executor = {connect_nodes, report, start, stop, wait_for_change, steady_us, disconnect, destroy},
-                            .site = site, .arena = &site->arena,
-                            .controller = arena_printf(&site->arena, "%llx-%x", (long long)clock_now_us(), (unsigned)getpid())};
+    *fleet = (struct fleet){
+        .executor = {connect_nodes, report, start, stop, wait_for_change, steady_us,
+                     disconnect, destroy},
+        .site = site,
+        .arena = &site->arena,
+        .controller = arena_printf(&site->arena, "%llx-%x", (long long)clock_now_us(),
+                                   (unsigned)getpid())};
     /* Each node takes two descriptors, and the usual soft limit is 1,024. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -326,10 +350,13 @@ int fleet_describe(struct site *site, const string_list *nodes, struct error *er
     if (launcher->acquire && launcher->acquire(site, nodes, err) < 0)
         return -1;
     for (size_t i = 0; i < (launcher->is_shared ? 1 : nodes->count); i++) {
-        string_list argv = launcher->command(site, launcher->is_shared ? nodes : &(string_list){nodes->items + i, 1, 1}, "SCRIPT");
+        string_list argv = launcher->command(
+            site, launcher->is_shared ? nodes : &(string_list){nodes->items + i, 1, 1},
+            "SCRIPT");
         site_say(site, "%s", task_describe_command(&site->arena, &argv));
     }
-    site_say(site, "where SCRIPT is, for %s: %s", nodes->items[0], bootstrap_script(site, "CONTROLLER", nodes->items[0]));
+    site_say(site, "where SCRIPT is, for %s: %s", nodes->items[0],
+             bootstrap_script(site, "CONTROLLER", nodes->items[0]));
     if (launcher->release)
         launcher->release(site);
     return 0;

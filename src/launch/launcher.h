@@ -13,9 +13,9 @@ struct site {
     /* Names this campaign on the nodes and in the scheduler, the same after a crash:
      * "shakedown-" and hexadecimal digits. */
     const char *tag;
-    int64_t patience_ms;   /* for a node to answer */
-    int64_t budget_ms;     /* for the whole command; 0 for none */
-    bool dry_run;          /* say the commands that change something, and run none */
+    int64_t patience_ms; /* for a node to answer */
+    int64_t budget_ms;   /* for the whole command; 0 for none */
+    bool dry_run;        /* say the commands that change something, and run none */
     void (*say)(const char *text);
     pair_list unreachable; /* node -> why, as acquire() finds out */
     void *state;           /* the launcher's own */
@@ -24,7 +24,7 @@ struct site {
 struct launcher {
     const char *name;
     const char *const *options; /* the names of those that only it takes */
-    bool is_here;   /* the agent is this very file, so nothing is copied */
+    bool is_here;               /* the agent is this very file, so nothing is copied */
     bool is_shared; /* one process serves many nodes, and its input reaches them all */
     /* With is_shared: the variable that holds a node's name on that node. */
     const char *node_variable;
@@ -36,7 +36,8 @@ struct launcher {
     int (*acquire)(struct site *site, const string_list *nodes, struct error *err);
     /* The command that runs `sh -c script` on the nodes (one, unless is_shared) with
      * its standard input and output connected to the command's own. */
-    string_list (*command)(struct site *site, const string_list *nodes, const char *script);
+    string_list (*command)(struct site *site, const string_list *nodes,
+                           const char *script);
     /* Optional: give back all that acquire() took, also after it failed. It may then
      * be called again. */
     void (*release)(struct site *site);
@@ -52,4 +53,5 @@ string_list site_values(struct site *site, const char *option);
 void site_say(struct site *site, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Run a client, such as kubectl, on this machine. Returns its standard output, or
  * NULL with its own message as the error. `input` may be NULL. */
-const char *site_ask(struct site *site, const string_list *argv, const char *input, int64_t deadline_ms, struct error *err);
+const char *site_ask(struct site *site, const string_list *argv, const char *input,
+                     int64_t deadline_ms, struct error *err);

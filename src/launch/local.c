@@ -10,10 +10,14 @@ static int default_nodes(struct site *site, string_list *nodes, struct error *er
     return 0;
 }
 
-static string_list command(struct site *site, const string_list *nodes, const char *script)
+static string_list command(struct site *site, const string_list *nodes,
+                           const char *script)
 {
     (void)nodes;
     return TASK_WORDS(&site->arena, "/bin/sh", "-c", script);
 }
 
-const struct launcher launcher_local = {.name = "local", .is_here = true, .default_nodes = default_nodes, .command = command};
+const struct launcher launcher_local = {.name = "local",
+                                        .is_here = true,
+                                        .default_nodes = default_nodes,
+                                        .command = command};

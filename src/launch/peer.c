@@ -10,7 +10,8 @@
 /* The quickest of a few round trips gives the best offset. */
 enum { FIRST_PINGS = 3 };
 
-void peer_abandon(struct fleet *fleet, struct peer *peer, const char *cause, bool restartable)
+void peer_abandon(struct fleet *fleet, struct peer *peer, const char *cause,
+                  bool restartable)
 {
     VEC_EACH(entry, &peer->running) {
         struct execution *execution = entry->execution;
@@ -46,7 +47,9 @@ void peer_lose(struct fleet *fleet, struct peer *peer, const char *problem)
 void peer_ping(struct peer *peer)
 {
     peer->pinged_us = clock_steady_us();
-    link_send(&peer->link, json_pack("{ss sI}", "type", "ping", "sent", (json_int_t)clock_now_us()), NULL, 0);
+    link_send(&peer->link,
+              json_pack("{ss sI}", "type", "ping", "sent", (json_int_t)clock_now_us()),
+              NULL, 0);
 }
 
 void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execution)
@@ -57,9 +60,14 @@ void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execut
     VEC_EACH(file, &member->files)
         json_put_text(files, file->name, file->text);
     link_send(&peer->link,
-              json_pack("{ss sI so so so so sI sI}", "type", "start", "id", (json_int_t)running.id, "argv", json_text_list(&execution->argv),
-                        "environment", json_text_list(&member->environment), "cleanup", json_text_list(&member->cleanup), "files", files,
-                        "deadline_ms", (json_int_t)execution->deadline_ms, "output_limit", (json_int_t)execution->output_limit), NULL, 0);
+              json_pack("{ss sI so so so so sI sI}", "type", "start", "id",
+                        (json_int_t)running.id, "argv",
+                        json_text_list(&execution->argv), "environment",
+                        json_text_list(&member->environment), "cleanup",
+                        json_text_list(&member->cleanup), "files", files, "deadline_ms",
+                        (json_int_t)execution->deadline_ms, "output_limit",
+                        (json_int_t)execution->output_limit),
+              NULL, 0);
     VEC_PUSH(fleet->arena, &peer->running, running);
 }
 
@@ -73,7 +81,8 @@ static void read_hello(struct fleet *fleet, struct peer *peer, const json_t *mes
     VEC_EACH(image, &fleet->images)
         is_ours |= text_equal(image->digest.hex, report->agent_sha256);
     if (!is_ours)
-        peer_lose(fleet, peer, "the agent that answered is not the executable that was sent");
+        peer_lose(fleet, peer,
+                  "the agent that answered is not the executable that was sent");
     else if (json_get_integer(message, "version", 0) != WIRE_VERSION)
         peer_lose(fleet, peer, "the --agent executable is of another release");
     else
@@ -82,7 +91,8 @@ static void read_hello(struct fleet *fleet, struct peer *peer, const json_t *mes
 
 static void read_pong(struct fleet *fleet, struct peer *peer, const json_t *message)
 {
-    int64_t sent_us = json_get_integer(message, "sent", 0), time_us = json_get_integer(message, "time", 0);
+    int64_t sent_us = json_get_integer(message, "sent", 0),
+            time_us = json_get_integer(message, "time", 0);
     if (sent_us <= 0 || time_us <= 0)
         return;
     int64_t trip_us = clock_now_us() - sent_us;
@@ -101,7 +111,8 @@ static void read_pong(struct fleet *fleet, struct peer *peer, const json_t *mess
     }
 }
 
-static void read_result(struct fleet *fleet, struct peer *peer, const json_t *message, const char *body, size_t length)
+static void read_result(struct fleet *fleet, struct peer *peer, const json_t *message,
+                        const char *body, size_t length)
 {
     VEC_EACH(entry, &peer->running) {
         struct execution *execution = entry->execution;
@@ -110,7 +121,9 @@ static void read_result(struct fleet *fleet, struct peer *peer, const json_t *me
             continue;
         fleet->changed = true;
         if (result->out.length + result->err.length + length <= execution->output_limit)
-            buffer_add(json_get_integer(message, "stream", 0) ? &result->err : &result->out, body, length);
+            buffer_add(json_get_integer(message, "stream", 0) ? &result->err
+                                                              : &result->out,
+                       body, length);
         const char *ending = json_get_text(message, "ending");
         if (!ending)
             return;
@@ -124,7 +137,8 @@ static void read_result(struct fleet *fleet, struct peer *peer, const json_t *me
     }
 }
 
-static void take_frame(struct fleet *fleet, struct peer *peer, const struct frame *frame)
+static void take_frame(struct fleet *fleet, struct peer *peer,
+                       const struct frame *frame)
 {
     if (frame->session != peer->link.session) {
         peer_abandon(fleet, peer, "its agent was ended, and a new one started", true);
@@ -139,7 +153,8 @@ static void take_frame(struct fleet *fleet, struct peer *peer, const struct fram
     link_accept(&peer->link, frame);
     const char *body;
     size_t length;
-    for (json_t *message; (message = link_receive(&peer->link, &body, &length)); json_decref(message)) {
+    for (json_t *message; (message = link_receive(&peer->link, &body, &length));
+         json_decref(message)) {
         const char *type = json_get_text(message, "type");
         if (text_equal(type, "hello"))
             read_hello(fleet, peer, message);
@@ -150,7 +165,8 @@ static void take_frame(struct fleet *fleet, struct peer *peer, const struct fram
     }
 }
 
-static void offer_image(struct fleet *fleet, struct peer *peer, const char *architecture)
+static void offer_image(struct fleet *fleet, struct peer *peer,
+                        const char *architecture)
 {
     peer->spoke = true;
     VEC_EACH(image, &fleet->images) {
@@ -159,12 +175,17 @@ static void offer_image(struct fleet *fleet, struct peer *peer, const char *arch
             return;
         }
     }
-    peer_lose(fleet, peer, arena_printf(fleet->arena, "it is %.40s, and this executable is for %s: give --agent with a build for it "
-                                        "(scripts/build-portable makes one)", architecture, VEC_LAST(&fleet->images)->architecture));
+    peer_lose(fleet, peer,
+              arena_printf(fleet->arena,
+                           "it is %.40s, and this executable is for %s: give --agent "
+                           "with a build for it "
+                           "(scripts/build-portable makes one)",
+                           architecture, VEC_LAST(&fleet->images)->architecture));
 }
 
 /* A channel speaks only for the nodes that it is the way to now. */
-static struct peer *peer_at(const struct fleet *fleet, const struct channel *channel, const char *address, size_t length)
+static struct peer *peer_at(const struct fleet *fleet, const struct channel *channel,
+                            const char *address, size_t length)
 {
     struct peer *peer = map_find(&fleet->by_address, address, length);
     return peer && peer->channel == channel ? peer : NULL;

@@ -45,7 +45,8 @@ bool peer_take_line(void *fleet, struct channel *channel, const char *line);
 void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execution);
 void peer_ping(struct peer *peer);
 /* End its executions as lost. */
-void peer_abandon(struct fleet *fleet, struct peer *peer, const char *cause, bool restartable);
+void peer_abandon(struct fleet *fleet, struct peer *peer, const char *cause,
+                  bool restartable);
 void peer_lose(struct fleet *fleet, struct peer *peer, const char *problem);
 /* Stop using its channel, and close that if nobody else does. */
 void peer_leave_channel(struct fleet *fleet, struct peer *peer);

@@ -107,9 +107,13 @@ int ledger_open(struct ledger *ledger, const struct ledger_request *request,
 {
     *ledger = (struct ledger){.contract = request->contract};
     struct campaign *campaign = &ledger->store.campaign;
-    if (store_open(&ledger->store, request->folder, request->contract != NULL, false,
-                   err) < 0)
+    if (store_open(&ledger->store, request->folder, request->contract != NULL,
+                   request->simulated, err) < 0)
         return -1;
+    if (!request->adds_no_results && campaign->simulated != request->simulated)
+        return error_set(
+            err, "%s holds %s evidence, and simulated and real evidence never mix",
+            request->folder, campaign->simulated ? "simulated" : "real");
     struct contract *frozen = NULL;
     if (campaign->contracts.count &&
         !(frozen = frozen_contract_load(campaign, VEC_LAST(&campaign->contracts), err)))

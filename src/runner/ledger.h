@@ -17,6 +17,8 @@ struct ledger_request {
     /* Given to the ledger, whatever happens. NULL means the folder's own. Else it is
      * frozen in a new folder, and is an amendment if the folder has another. */
     struct contract *contract;
+    bool simulated; /* what is to be added is; simulated and real evidence never mix */
+    bool adds_no_results;
     const char *by, *reason; /* of an amendment; may be NULL */
 };
 

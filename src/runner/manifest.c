@@ -172,9 +172,12 @@ int manifest_close_leftovers(struct ledger *ledger, struct error *err)
 {
     VEC_EACH(entry, &ledger->store.campaign.stage_runs) {
         struct stage_run *run = *entry;
-        if (!run->ended && (run->origin == ORIGIN_IMPORTED
-                                ? store_end_run(&ledger->store, run, NULL, true, err)
-                                : manifest_finish_run(ledger, run, err)) < 0)
+        if (run->ended)
+            continue;
+        if (run->origin == ORIGIN_IMPORTED
+                ? store_end_run(&ledger->store, run, NULL, true, err) < 0
+                : store_trim_logs(&ledger->store, run, err) < 0 ||
+                      manifest_finish_run(ledger, run, err) < 0)
             return -1;
     }
     return 0;

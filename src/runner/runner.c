@@ -1,113 +1,87 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "runner/runner.h"
 
-#include <unistd.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/hostlist.h"
+#include "base/interrupt.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "runner/manifest.h"
-#include "stages/stages.h"
-#include "tools/tool.h"
+#include "runner/steps.h"
 
-struct runner {
-    struct ledger *ledger;
-    struct arena *arena;
-    const struct run_request *request;
-    struct judgement *judgement;
-    struct error *err;
-};
+/* The end of a budget is kept for cleaning up and judging. */
+enum { RESERVE_MS = 30000, RESERVE_SHARE = 10 };
 
-static void say(const struct runner *runner, const char *format, ...) PRINTF_LIKE(2, 3);
-static void say(const struct runner *runner, const char *format, ...)
+void runner_say(const struct run_request *request, const char *format, ...)
 {
+    struct arena scratch = {0};
     va_list args;
     va_start(args, format);
-    runner->request->say(arena_vprintf(runner->arena, format, args));
+    request->say(arena_vprintf(&scratch, format, args));
     va_end(args);
+    arena_release(&scratch);
 }
 
-static json_t *masked_list(struct arena *arena, const string_list *words)
+string_list runner_active_nodes(struct runner *runner)
 {
-    json_t *list = json_array();
-    VEC_EACH(word, words)
-        json_array_append_new(list, json_text(secrets_masked(arena, *word, environ)));
-    return list;
+    string_list active = {0};
+    VEC_EACH(node, &runner->request->nodes)
+        if (!campaign_left_out(runner->campaign, *node))
+            VEC_PUSH(runner->arena, &active, *node);
+    return active;
 }
 
-/* Standard output, then standard error, each ended by a newline if it lacks one. */
-static void join_streams(struct process_result *result, struct buffer *joined,
-                         json_t *lengths)
+static int add_note(struct runner *runner, enum note_kind kind, const char *node,
+                    const char *id, const char *text)
 {
-    struct buffer *streams[] = {&result->out, &result->err};
-    for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        tools_redact(streams[i], environ);
-        json_put_number(lengths, i ? "stderr_length" : "stdout_length",
-                        (double)streams[i]->length);
-        buffer_add(joined, streams[i]->data, streams[i]->length);
-        if (joined->length && joined->data[joined->length - 1] != '\n')
-            buffer_putc(joined, '\n');
+    struct note note = {.kind = kind,
+                        .nodes = {&node, 1, 1},
+                        .id = id,
+                        .by = "shakedown",
+                        .text = secrets_masked(runner->arena, text, NULL)};
+    return store_add(&runner->ledger->store, "note", note_json(&note), runner->err);
+}
+
+int runner_leave_out(struct runner *runner, const char *node, const char *id,
+                     const char *reason)
+{
+    if (campaign_left_out(runner->campaign, node))
+        return 0;
+    runner_say(runner->request, "%s is left out: %s", node, reason);
+    return add_note(runner, NOTE_LEAVE_OUT, node, id, reason);
+}
+
+static int connect_nodes(struct runner *runner)
+{
+    struct executor *executor = runner->request->executor;
+    string_list wanted = {0}, barred = {0};
+    VEC_EACH(node, &runner->request->nodes) {
+        const struct note *out = campaign_left_out(runner->campaign, *node);
+        VEC_PUSH(runner->arena,
+                 !out || text_equal(out->id, LEFT_OUT_UNREACHABLE) ? &wanted : &barred,
+                 *node);
     }
-}
-
-static int run_member(struct runner *runner, struct stage_run *run,
-                      const struct task *task, const struct member *member,
-                      json_t *outputs)
-{
-    struct process_result result;
-    struct buffer joined = {0};
-    json_t *lengths = json_object();
-    runner->request->launcher->run(task, member, &result);
-    join_streams(&result, &joined, lengths);
-    struct output output = {.node = member->node,
-                            .tool = member->tool,
-                            .ending = result.ending,
-                            .code = result.code};
-    VEC_EACH(label, &member->labels)
-        VEC_PUSH(runner->arena, &output.labels, *label);
-    if (runner->request->party)
-        VEC_PUSH(runner->arena, &output.labels,
-                 arena_printf(runner->arena, "party=%s", runner->request->party));
-    int status = store_put_output(&runner->ledger->store, run,
-                                  arena_printf(runner->arena, "%s.log", member->node),
-                                  &joined, &output, runner->err);
-    json_t *json = output_json(&output);
-    json_object_update_new(json, lengths);
-    json_array_append_new(outputs, json);
-    buffer_release(&joined);
-    process_result_release(&result);
-    return status;
-}
-
-static int run_task(struct runner *runner, struct stage_run *run,
-                    const struct task *task)
-{
-    struct store *store = &runner->ledger->store;
-    json_t *commands = json_array();
-    string_list nodes = {0};
-    VEC_EACH(member, &task->members) {
-        VEC_PUSH(runner->arena, &nodes, member->node);
-        json_array_append_new(
-            commands,
-            json_pack("{so so so}", "node", json_text(member->node), "argv",
-                      masked_list(runner->arena, &member->argv), "environment",
-                      masked_list(runner->arena, &member->environment)));
-    }
-    const struct attempt *attempt =
-        store_begin_attempt(store, run, task->name, &nodes, commands, runner->err);
-    if (!attempt || store_commit(store, runner->err) < 0)
+    runner->connected = true;
+    if (barred.count)
+        runner_say(runner->request,
+                   "still left out: %s. To take a node back, record its repair with "
+                   "`shakedown note --repair --nodes`",
+                   hostlist_compress(runner->arena, &barred));
+    if (wanted.count && executor->connect(executor, &wanted, runner->err) < 0 &&
+        !interrupt_requested())
         return -1;
-    json_t *outputs = json_array();
-    VEC_EACH(member, &task->members) {
-        if (run_member(runner, run, task, member, outputs) < 0) {
-            json_decref(outputs);
+    for (size_t i = 0; i < wanted.count && !interrupt_requested(); i++) {
+        const char *node = wanted.items[i],
+                   *problem = executor->report(executor, node).problem;
+        if (problem ? runner_leave_out(runner, node, LEFT_OUT_UNREACHABLE, problem) < 0
+                    : campaign_left_out(runner->campaign, node) &&
+                          add_note(runner, NOTE_REJOIN, node, NULL,
+                                   "it can be reached again") < 0)
             return -1;
-        }
     }
-    return store_end_attempt(store, attempt, outputs, runner->err) < 0
-               ? -1
-               : store_commit(store, runner->err);
+    return store_commit(&runner->ledger->store, runner->err);
 }
 
 static int judge_so_far(struct runner *runner)
@@ -115,36 +89,44 @@ static int judge_so_far(struct runner *runner)
     judgement_release(runner->judgement);
     return judge_folder(runner->judgement,
                         &(struct judge_request){.date = date_today()},
-                        runner->ledger->store.campaign.folder, runner->err);
+                        runner->campaign->folder, runner->err);
+}
+
+/* Leave out each node whose own fault would taint later results. Returns how many. */
+static int leave_out_tainted(struct runner *runner, enum stage stage)
+{
+    size_t before = runner->campaign->notes.count;
+    VEC_EACH(entry, &runner->judgement->verdict->gates) {
+        const struct gate_result *result = *entry;
+        if (!gate_result_taints(result, stage))
+            continue;
+        VEC_EACH(failure, &result->failures) {
+            string_list hosts = labels_hosts(runner->arena, failure->labels);
+            if (hosts.count == 1 && list_has(&runner->request->nodes, hosts.items[0]) &&
+                runner_leave_out(runner, hosts.items[0], NULL,
+                                 arena_printf(runner->arena,
+                                              "it failed gate %s; consider draining it",
+                                              result->gate->id)) < 0)
+                return -1;
+        }
+    }
+    return store_commit(&runner->ledger->store, runner->err) < 0
+               ? -1
+               : (int)(runner->campaign->notes.count - before);
 }
 
 static int run_stage(struct runner *runner, const struct stage_driver *driver)
 {
-    struct ledger *ledger = runner->ledger;
-    const struct run_request *request = runner->request;
-    task_list tasks = {0};
-    driver->plan(runner->arena, ledger->contract, &request->nodes, &tasks);
-    json_t *details = manifest_context(&request->command);
-    json_put_text(details, "launcher", request->launcher->name);
-    json_object_set_new(details, "topology",
-                        manifest_topology(&ledger->contract->cluster, &request->nodes));
-    struct stage_run *run =
-        store_begin_run(&ledger->store, stage_names[driver->stage], ORIGIN_MEASURED,
-                        false, details, runner->err);
-    if (!run)
+    struct stage_run *run = NULL;
+    if ((!runner->connected && connect_nodes(runner) < 0) ||
+        steps_run(runner, driver, &run) < 0 || judge_so_far(runner) < 0)
         return -1;
-    say(runner, "stage %s: running on %s", stage_names[driver->stage],
-        hostlist_compress(runner->arena, &request->nodes));
-    VEC_EACH(task, &tasks) {
-        task->deadline_ms =
-            request->deadline_ms ? request->deadline_ms : task->deadline_ms;
-        if (run_task(runner, run, task) < 0)
-            return -1;
-    }
-    if (manifest_finish_run(ledger, run, runner->err) < 0 || judge_so_far(runner) < 0)
+    int removed = leave_out_tainted(runner, driver->stage);
+    if (removed < 0 || (removed && judge_so_far(runner) < 0))
         return -1;
-    return request->summarize(&ledger->store.campaign, run, runner->judgement->verdict,
-                              runner->err);
+    return run ? runner->request->summarize(runner->campaign, run,
+                                            runner->judgement->verdict, runner->err)
+               : 0;
 }
 
 static bool has_results(const struct verdict *verdict, enum stage stage)
@@ -156,20 +138,38 @@ static bool has_results(const struct verdict *verdict, enum stage stage)
     return false;
 }
 
+/* A gate whose failure taints later stages, and that leaving nodes out has not removed.
+ */
+static const struct gate *standing_taint(struct runner *runner, enum stage stage)
+{
+    bool nobody_left = runner_active_nodes(runner).count == 0;
+    VEC_EACH(result, &runner->judgement->verdict->gates) {
+        if (!gate_result_taints(*result, stage))
+            continue;
+        VEC_EACH(failure, &(*result)->failures) {
+            string_list hosts = labels_hosts(runner->arena, failure->labels);
+            if (nobody_left || hosts.count != 1 ||
+                (list_has(&runner->request->nodes, hosts.items[0]) &&
+                 !campaign_left_out(runner->campaign, hosts.items[0])))
+                return (*result)->gate;
+        }
+    }
+    return NULL;
+}
+
 /* Why a stage may not run yet, or NULL. Misses that taint nothing only affect the
  * verdict. */
 static const char *why_closed(struct runner *runner, enum stage stage)
 {
     const struct contract *contract = runner->ledger->contract;
-    const struct verdict *verdict = runner->judgement->verdict;
     for (int before = 0; before < STAGE_COUNT; before++) {
         if (!(stage_foundations(stage) & contract->stages & STAGE_BIT(before)))
             continue;
-        const struct gate_result *taint = verdict_taint(verdict, (enum stage)before);
+        const struct gate *taint = standing_taint(runner, (enum stage)before);
         if (taint)
             return arena_printf(runner->arena, "stage %s failed gate %s",
-                                stage_names[before], taint->gate->id);
-        if (!has_results(verdict, (enum stage)before) &&
+                                stage_names[before], taint->id);
+        if (!has_results(runner->judgement->verdict, (enum stage)before) &&
             !(contract->optional_stages & STAGE_BIT(before)))
             return arena_printf(runner->arena, "stage %s has no results yet",
                                 stage_names[before]);
@@ -177,57 +177,134 @@ static const char *why_closed(struct runner *runner, enum stage stage)
     return NULL;
 }
 
-/* Returns 1 to go on, 0 to stop here, or -1. */
-static int take_stage(struct runner *runner, enum stage stage)
+/* Returns 1 if it ran or was judged, 0 if it is closed or stops the run, or -1. */
+static int take_stage(struct runner *runner, enum stage stage, bool *stop)
 {
     const struct run_request *request = runner->request;
     const struct stage_driver *driver = stage_driver_find(stage);
     const char *name = stage_names[stage],
                *closed = request->keep_going ? NULL : why_closed(runner, stage);
     if (closed) {
-        say(runner, "stage %s is closed: %s (--keep-going runs it all the same)", name,
-            closed);
+        runner_say(request,
+                   "stage %s is closed: %s (--keep-going runs it all the same)", name,
+                   closed);
+        *stop = request->stop_at_any_miss;
         return 0;
     }
     if (driver && run_stage(runner, driver) < 0)
         return -1;
     const struct verdict *verdict = runner->judgement->verdict;
     if (!driver)
-        say(runner,
-            has_results(verdict, stage)
-                ? "stage %s: judged on the results that were imported"
-                : "stage %s: this release does not run it; add its logs with "
-                  "`shakedown import`",
-            name);
+        runner_say(request,
+                   has_results(verdict, stage)
+                       ? "stage %s: judged on the results that were imported"
+                       : "stage %s: this release does not run it; add its logs with "
+                         "`shakedown import`",
+                   name);
     enum decision decision = verdict_for_stages(verdict, STAGE_BIT(stage));
-    const struct gate_result *taint = verdict_taint(verdict, stage);
-    if (request->keep_going ||
-        (!taint && (!request->stop_at_any_miss || decision < DECISION_HOLD)))
-        return 1;
-    say(runner, "stopped: stage %s %s%s", name,
-        taint                       ? "failed gate "
-        : decision == DECISION_HOLD ? "is not fully tested"
-                                    : "failed",
-        taint ? taint->gate->id : "");
-    return 0;
+    const struct gate *taint = standing_taint(runner, stage);
+    *stop = !request->keep_going &&
+            (taint || (request->stop_at_any_miss && decision >= DECISION_HOLD));
+    if (*stop)
+        runner_say(request, "stopped: stage %s %s%s", name,
+                   taint                       ? "failed gate "
+                   : decision == DECISION_HOLD ? "is not fully tested"
+                                               : "failed",
+                   taint ? taint->id : "");
+    return !*stop;
+}
+
+/* Two commands are the same if they would plan the same cases. */
+static int begin_command(struct runner *runner)
+{
+    const struct run_request *request = runner->request;
+    const char *text = arena_printf(
+        runner->arena, "%s %x %s %s %s", VEC_LAST(&runner->campaign->contracts)->sha256,
+        request->stages, request->launcher, request->party ? request->party : "",
+        text_join(runner->arena, &request->nodes, ","));
+    struct digest key = digest_of(text, strlen(text));
+    if (text_equal(runner->campaign->open_command, key.hex)) {
+        runner_say(request,
+                   "resuming: what this command finished before is not repeated");
+        return 0;
+    }
+    if (store_add(&runner->ledger->store, "command-start",
+                  json_pack("{ss}", "key", key.hex), runner->err) < 0)
+        return -1;
+    return store_commit(&runner->ledger->store, runner->err);
 }
 
 int runner_run(struct ledger *ledger, const struct run_request *request,
                struct judgement *judgement, int *stopped_at, struct error *err)
 {
-    struct runner runner = {ledger, &ledger->store.campaign.arena, request, judgement,
-                            err};
+    struct campaign *campaign = &ledger->store.campaign;
+    struct runner runner = {ledger,  campaign,  &campaign->arena,
+                            request, judgement, err};
+    int64_t reserve_ms = request->budget_ms / RESERVE_SHARE < RESERVE_MS
+                             ? request->budget_ms / RESERVE_SHARE
+                             : RESERVE_MS;
+    if (request->budget_ms)
+        runner.until_us = request->executor->steady_us(request->executor) +
+                          (request->budget_ms - reserve_ms) * 1000;
     *judgement = (struct judgement){0};
     *stopped_at = -1;
-    if (manifest_close_leftovers(ledger, err) < 0 || judge_so_far(&runner) < 0)
+    if (manifest_close_leftovers(ledger, err) < 0 || begin_command(&runner) < 0 ||
+        judge_so_far(&runner) < 0)
         return -1;
-    for (int stage = 0; stage < STAGE_COUNT && *stopped_at < 0; stage++) {
+    bool stop = false;
+    for (int stage = 0; stage < STAGE_COUNT && !stop; stage++) {
         int result = request->stages & STAGE_BIT(stage)
-                         ? take_stage(&runner, (enum stage)stage)
+                         ? take_stage(&runner, (enum stage)stage, &stop)
                          : 1;
         if (result < 0)
             return -1;
-        *stopped_at = result ? -1 : stage;
+        *stopped_at = result || *stopped_at >= 0 ? *stopped_at : stage;
     }
-    return 0;
+    if (runner.unfinished || interrupt_requested()) {
+        runner_say(request, "the same command will go on from here");
+        return 0;
+    }
+    return store_add(&ledger->store, "command-end", json_object(), err) < 0
+               ? -1
+               : store_commit(&ledger->store, err);
+}
+
+static void describe_task(struct arena *arena, const struct run_request *request,
+                          const struct task *task)
+{
+    VEC_EACH(member, &task->members) {
+        runner_say(request, "  on %s%s: %s%s%s", member->node,
+                   task->is_stress ? " (stress)" : "",
+                   task_describe_command(arena, &member->environment),
+                   member->environment.count ? " " : "",
+                   task_describe_command(arena, &member->argv));
+        if (member->cleanup.count)
+            runner_say(request, "  on %s, afterwards: %s", member->node,
+                       task_describe_command(arena, &member->cleanup));
+    }
+}
+
+void runner_describe(const struct contract *contract, const struct run_request *request)
+{
+    struct arena arena = {0};
+    for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        const struct stage_driver *driver = stage_driver_find((enum stage)stage);
+        struct stage_input input = {contract, request->nodes, 0};
+        if (!(request->stages & STAGE_BIT(stage)))
+            continue;
+        if (!driver)
+            runner_say(request, "stage %s: this release does not run it",
+                       stage_names[stage]);
+        for (task_list tasks = {0};
+             driver && steps_plan(&arena, driver, &input, request, &tasks);
+             tasks.count = 0) {
+            runner_say(request, "stage %s, step %d: %zu task%s, about %lld s",
+                       stage_names[stage], ++input.step, tasks.count,
+                       text_plural(tasks.count),
+                       (long long)(schedule_estimate_ms(&tasks) + 999) / 1000);
+            VEC_EACH(task, &tasks)
+                describe_task(&arena, request, task);
+        }
+    }
+    arena_release(&arena);
 }

@@ -36,7 +36,8 @@ struct scheduler {
 static string_list *claims_on(struct scheduler *s, const char *node)
 {
     struct map_entry *entry = map_entry(&s->arena, &s->held, node, strlen(node));
-    return entry->value ? entry->value : (entry->value = ARENA_NEW(&s->arena, string_list));
+    return entry->value ? entry->value
+                        : (entry->value = ARENA_NEW(&s->arena, string_list));
 }
 
 static bool is_free(struct scheduler *s, const struct slot *slot)
@@ -44,7 +45,8 @@ static bool is_free(struct scheduler *s, const struct slot *slot)
     const string_list *wanted = &slot->turn.task->claims;
     VEC_EACH(node, &slot->nodes)
         VEC_EACH(held, claims_on(s, *node))
-            if ((wanted->count && (list_has(wanted, "*") || !strcmp(*held, "*"))) || list_has(wanted, *held))
+            if ((wanted->count && (list_has(wanted, "*") || !strcmp(*held, "*"))) ||
+                list_has(wanted, *held))
                 return false;
     return true;
 }
@@ -68,25 +70,32 @@ static void set_claims(struct scheduler *s, const struct slot *slot, bool take)
 static int begin(struct scheduler *s, struct slot *slot, struct error *err)
 {
     const struct task *task = slot->turn.task;
-    slot->turn.executions = ARENA_ARRAY(&s->arena, struct execution, task->members.count);
+    slot->turn.executions =
+        ARENA_ARRAY(&s->arena, struct execution, task->members.count);
     for (size_t i = 0; i < task->members.count; i++)
-        slot->turn.executions[i] = (struct execution){.member = &task->members.items[i], .output_limit = task->output_limit};
+        slot->turn.executions[i] = (struct execution){
+            .member = &task->members.items[i], .output_limit = task->output_limit};
     slot->state = SLOT_BEGUN;
     slot->next = 0;
     slot->token = "";
     slot->turns++;
     s->running++;
     set_claims(s, slot, true);
-    return s->schedule->begin ? s->schedule->begin(s->schedule->context, &slot->turn, err) : 0;
+    return s->schedule->begin
+               ? s->schedule->begin(s->schedule->context, &slot->turn, err)
+               : 0;
 }
 
 static int begin_what_is_free(struct scheduler *s, struct error *err)
 {
-    int64_t until_us = s->schedule->until_us, now_us = s->executor->steady_us(s->executor);
-    for (struct slot *slot = s->slots; (s->freed || s->stopping) && slot < s->slots + s->count; slot++) {
+    int64_t until_us = s->schedule->until_us,
+            now_us = s->executor->steady_us(s->executor);
+    for (struct slot *slot = s->slots;
+         (s->freed || s->stopping) && slot < s->slots + s->count; slot++) {
         if (slot->state != SLOT_WAITING)
             continue;
-        if (s->stopping || (until_us && now_us + slot->turn.task->estimate_ms * 1000 > until_us)) {
+        if (s->stopping ||
+            (until_us && now_us + slot->turn.task->estimate_ms * 1000 > until_us)) {
             slot->state = SLOT_OVER;
             s->over++;
         } else if (is_free(s, slot) && begin(s, slot, err) < 0) {
@@ -97,12 +106,16 @@ static int begin_what_is_free(struct scheduler *s, struct error *err)
     return 0;
 }
 
-static string_list fill_token(struct arena *arena, const string_list *argv, const char *token)
+static string_list fill_token(struct arena *arena, const string_list *argv,
+                              const char *token)
 {
     string_list filled = {0};
     VEC_EACH(word, argv) {
         const char *at = strstr(*word, TASK_TOKEN);
-        VEC_PUSH(arena, &filled, at ? arena_printf(arena, "%.*s%s%s", (int)(at - *word), *word, token, at + strlen(TASK_TOKEN)) : *word);
+        VEC_PUSH(arena, &filled,
+                 at ? arena_printf(arena, "%.*s%s%s", (int)(at - *word), *word, token,
+                                   at + strlen(TASK_TOKEN))
+                    : *word);
     }
     return filled;
 }
@@ -113,7 +126,8 @@ static const char *find_token(struct arena *arena, struct execution *leader)
     const char *ready = leader->member->ready, *text = buffer_text(&leader->result.out);
     for (const char *end; (end = strchr(text, '\n')); text = end + 1)
         if (text_starts(text, ready) && end - text < LONGEST_TOKEN)
-            return text_trim(arena_strndup(arena, text + strlen(ready), (size_t)(end - text) - strlen(ready)));
+            return text_trim(arena_strndup(arena, text + strlen(ready),
+                                           (size_t)(end - text) - strlen(ready)));
     return NULL;
 }
 
@@ -121,18 +135,23 @@ static void start_members(struct scheduler *s, struct slot *slot)
 {
     struct execution *executions = slot->turn.executions;
     for (; slot->next < slot->turn.task->members.count; slot->next++) {
-        struct execution *execution = &executions[slot->next], *before = slot->next ? execution - 1 : NULL;
+        struct execution *execution = &executions[slot->next],
+                         *before = slot->next ? execution - 1 : NULL;
         bool waits = before && before->started && before->member->ready;
         const char *token = waits ? find_token(&s->arena, before) : slot->token;
         if (!token && !before->done)
             return;
         slot->token = token;
         if (!token || slot->cut_short) {
-            *execution = (struct execution){.member = execution->member, .result.ending = ENDING_LOST, .done = true,
-                                            .cause = "the process that it waits for never became ready"};
+            *execution = (struct execution){
+                .member = execution->member,
+                .result.ending = ENDING_LOST,
+                .done = true,
+                .cause = "the process that it waits for never became ready"};
             continue;
         }
-        int64_t left_ms = (slot->deadline_us - s->executor->steady_us(s->executor)) / 1000;
+        int64_t left_ms =
+            (slot->deadline_us - s->executor->steady_us(s->executor)) / 1000;
         execution->argv = fill_token(&s->arena, &execution->member->argv, token);
         execution->deadline_ms = left_ms > 1 ? left_ms : 1;
         execution->started = true;
@@ -146,18 +165,22 @@ static bool went_well(const struct execution *execution)
 }
 
 /* Background members end with the others, and all end when one of them goes wrong:
- * a server would wait in vain for a client that has died. Returns whether all are done. */
+ * a server would wait in vain for a client that has died. Returns whether all are done.
+ */
 static bool stop_what_is_over(struct scheduler *s, struct slot *slot)
 {
-    struct execution *first = slot->turn.executions, *end = first + slot->turn.task->members.count;
+    struct execution *first = slot->turn.executions,
+                     *end = first + slot->turn.task->members.count;
     bool work_is_done = true, broken = slot->cut_short, all_done = true;
     for (const struct execution *each = first; each < end; each++) {
         work_is_done &= each->done || each->member->is_background;
-        broken |= each->done && !each->stopping && !each->member->is_background && !went_well(each);
+        broken |= each->done && !each->stopping && !each->member->is_background &&
+                  !went_well(each);
         all_done &= each->done;
     }
     for (struct execution *each = first; each < end; each++) {
-        if (each->started && !each->done && !each->stopping && (broken || work_is_done)) {
+        if (each->started && !each->done && !each->stopping &&
+            (broken || work_is_done)) {
             each->stopping = true;
             s->executor->stop(s->executor, each);
         }
@@ -168,12 +191,14 @@ static bool stop_what_is_over(struct scheduler *s, struct slot *slot)
 /* An end that we asked for is no fault of the member's own. */
 static void excuse_stopped(struct execution *execution)
 {
-    if (!execution->stopping || execution->result.ending > ENDING_SIGNAL || went_well(execution))
+    if (!execution->stopping || execution->result.ending > ENDING_SIGNAL ||
+        went_well(execution))
         return;
     bool expected = execution->member->is_background;
     execution->result.ending = expected ? ENDING_EXIT : ENDING_LOST;
     execution->result.code = 0;
-    execution->cause = expected ? NULL : "it was stopped when another process of its task went wrong";
+    execution->cause =
+        expected ? NULL : "it was stopped when another process of its task went wrong";
 }
 
 static int finish(struct scheduler *s, struct slot *slot, struct error *err)
@@ -186,7 +211,9 @@ static int finish(struct scheduler *s, struct slot *slot, struct error *err)
         excuse_stopped(&slot->turn.executions[i]);
     }
     if (!again && !slot->cut_short) {
-        result = s->schedule->finish ? s->schedule->finish(s->schedule->context, &slot->turn, err) : 0;
+        result = s->schedule->finish
+                     ? s->schedule->finish(s->schedule->context, &slot->turn, err)
+                     : 0;
         s->finished++;
         s->done_ms += task->estimate_ms;
     }
@@ -207,13 +234,15 @@ static int tend(struct scheduler *s, struct error *err)
     for (struct slot *slot = s->slots; slot < s->slots + s->count; slot++) {
         if (slot->state == SLOT_BEGUN) {
             slot->state = SLOT_RUNNING;
-            slot->deadline_us = s->executor->steady_us(s->executor) + slot->turn.task->deadline_ms * 1000;
+            slot->deadline_us = s->executor->steady_us(s->executor) +
+                                slot->turn.task->deadline_ms * 1000;
         }
         if (slot->state != SLOT_RUNNING)
             continue;
         slot->cut_short |= s->stopping;
         start_members(s, slot);
-        if (stop_what_is_over(s, slot) && finish(s, slot, result < 0 ? &later : err) < 0)
+        if (stop_what_is_over(s, slot) &&
+            finish(s, slot, result < 0 ? &later : err) < 0)
             result = -1;
     }
     return result;
@@ -223,28 +252,37 @@ static void tell_progress(const struct scheduler *s, int64_t estimate_ms)
 {
     int64_t spent_ms = (s->executor->steady_us(s->executor) - s->started_us) / 1000;
     /* The plan's estimate at first; then the pace so far. */
-    int64_t left_ms = s->done_ms ? (int64_t)((double)spent_ms * (double)(s->total_ms - s->done_ms) / (double)s->done_ms)
-                                 : estimate_ms - spent_ms;
+    int64_t left_ms =
+        s->done_ms ? (int64_t)((double)spent_ms * (double)(s->total_ms - s->done_ms) /
+                               (double)s->done_ms)
+                   : estimate_ms - spent_ms;
     if (s->schedule->progress)
-        s->schedule->progress(s->schedule->context, s->finished, s->count, left_ms > 0 ? left_ms : 0);
+        s->schedule->progress(s->schedule->context, s->finished, s->count,
+                              left_ms > 0 ? left_ms : 0);
 }
 
-int schedule_run(const struct schedule *schedule, const task_list *tasks, struct error *err)
+int schedule_run(const struct schedule *schedule, const task_list *tasks,
+                 struct error *err)
 {
     struct executor *executor = schedule->executor;
-    struct scheduler s = {schedule, executor, .count = tasks->count, .freed = true, .started_us = executor->steady_us(executor)};
+    struct scheduler s = {schedule, executor, .count = tasks->count, .freed = true,
+                          .started_us = executor->steady_us(executor)};
     int64_t estimate_ms = schedule_estimate_ms(tasks);
     struct error later;
     bool failed = false;
     s.slots = ARENA_ARRAY(&s.arena, struct slot, s.count);
     for (size_t i = 0; i < s.count; i++) {
-        s.slots[i] = (struct slot){.turn.task = &tasks->items[i], .nodes = task_nodes(&s.arena, &tasks->items[i])};
+        s.slots[i] = (struct slot){.turn.task = &tasks->items[i],
+                                   .nodes = task_nodes(&s.arena, &tasks->items[i])};
         s.total_ms += tasks->items[i].estimate_ms;
     }
     for (bool ended_some = true; s.over < s.count || ended_some;) {
-        s.stopping = failed || interrupt_requested() || (schedule->until_us && executor->steady_us(executor) > schedule->until_us);
+        s.stopping =
+            failed || interrupt_requested() ||
+            (schedule->until_us && executor->steady_us(executor) > schedule->until_us);
         failed |= begin_what_is_free(&s, failed ? &later : err) < 0;
-        failed = failed || (schedule->commit && schedule->commit(schedule->context, err) < 0);
+        failed = failed ||
+                 (schedule->commit && schedule->commit(schedule->context, err) < 0);
         s.stopping |= failed;
         size_t running = s.running;
         failed |= tend(&s, failed ? &later : err) < 0;
@@ -269,7 +307,9 @@ int64_t schedule_estimate_ms(const task_list *tasks)
             VEC_EACH(claim, &task->claims) {
                 uint64_t key = hash_text(hash_text(0, *node), *claim);
                 struct map_entry *entry = map_entry(&arena, &loads, &key, sizeof key);
-                int64_t *load_ms = entry->value ? entry->value : (entry->value = ARENA_NEW(&arena, int64_t));
+                int64_t *load_ms = entry->value
+                                       ? entry->value
+                                       : (entry->value = ARENA_NEW(&arena, int64_t));
                 *load_ms += task->estimate_ms;
                 longest_ms = *load_ms > longest_ms ? *load_ms : longest_ms;
             }

@@ -13,7 +13,8 @@ struct turn {
 
 struct schedule {
     struct executor *executor;
-    int64_t until_us; /* on the executor's clock: nothing runs past it; 0 for no limit */
+    int64_t
+        until_us; /* on the executor's clock: nothing runs past it; 0 for no limit */
     void *context;
     /* Each may be NULL. A failure stops all tasks. */
     int (*begin)(void *context, struct turn *turn, struct error *err);
@@ -25,6 +26,7 @@ struct schedule {
 };
 
 /* Returns how many tasks were not finished, for lack of time or after Ctrl-C; or -1. */
-int schedule_run(const struct schedule *schedule, const task_list *tasks, struct error *err);
+int schedule_run(const struct schedule *schedule, const task_list *tasks,
+                 struct error *err);
 /* How long the tasks should take, by their estimates and claims. */
 int64_t schedule_estimate_ms(const task_list *tasks);

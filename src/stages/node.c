@@ -4,27 +4,28 @@
 #include "stages/stages.h"
 
 /* NVML takes seconds to wake a node whose GPUs are not in persistence mode. */
-enum { DEADLINE_MS = 120000, OUTPUT_LIMIT = 16 << 20 };
+enum { ESTIMATE_MS = 1000, DEADLINE_MS = 120000, OUTPUT_LIMIT = 4 << 20 };
 
-static void plan(struct arena *arena, const struct contract *contract,
-                 const string_list *nodes, task_list *tasks)
+void stage_plan_inventory(struct arena *arena, const string_list *nodes,
+                          task_list *tasks)
 {
-    static const char *argv[] = {TASK_SELF, "probe", "node", "--raw"};
-    string_list environment = {0};
-    VEC_EACH(setting, &contract->environment)
-        VEC_PUSH(arena, &environment,
-                 arena_printf(arena, "%s=%s", setting->key, setting->value));
+    string_list argv = TASK_WORDS(arena, TASK_SELF, "probe", "node", "--raw");
     VEC_EACH(node, nodes) {
         struct task task = {.name = arena_printf(arena, "inventory %s", *node),
+                            .estimate_ms = ESTIMATE_MS,
                             .deadline_ms = DEADLINE_MS,
                             .output_limit = OUTPUT_LIMIT};
         VEC_PUSH(arena, &task.members,
-                 (struct member){.node = *node,
-                                 .argv = {argv, COUNT_OF(argv), COUNT_OF(argv)},
-                                 .environment = environment,
-                                 .tool = "inventory"});
+                 (struct member){.node = *node, .argv = argv, .tool = "inventory"});
         VEC_PUSH(arena, tasks, task);
     }
+}
+
+static bool plan(struct arena *arena, const struct stage_input *input, task_list *tasks)
+{
+    if (input->step == 0)
+        stage_plan_inventory(arena, &input->nodes, tasks);
+    return input->step == 0;
 }
 
 const struct stage_driver stage_node = {STAGE_NODE, plan};

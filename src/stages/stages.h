@@ -5,12 +5,22 @@
 #include "contract/contract.h"
 #include "evidence/task.h"
 
+struct stage_input {
+    const struct contract *contract;
+    string_list nodes; /* those that still take part */
+    int step;          /* from 0; a step starts when the one before it is over */
+};
+
 struct stage_driver {
     enum stage stage;
-    /* A pure function of the contract and the nodes that take part. */
-    void (*plan)(struct arena *arena, const struct contract *contract,
-                 const string_list *nodes, task_list *tasks);
+    /* A pure function. Returns false, and no task, when there is no such step. */
+    bool (*plan)(struct arena *arena, const struct stage_input *input,
+                 task_list *tasks);
 };
 
 /* NULL for a stage whose results can only be imported. */
 const struct stage_driver *stage_driver_find(enum stage stage);
+
+/* One task for each node, which takes its inventory. */
+void stage_plan_inventory(struct arena *arena, const string_list *nodes,
+                          task_list *tasks);

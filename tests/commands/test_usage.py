@@ -9,7 +9,7 @@ import pytest
 
 from conftest import EXECUTABLE, ROOT
 
-COMMANDS = "init explain run probe parse judge import attest note calc".split()
+COMMANDS = "init explain doctor run demo probe parse judge import attest note calc".split()
 
 
 def test_overview_lists_every_command(sd):

@@ -18,7 +18,8 @@ struct job {
     string_list environment; /* NAME=VALUE, for every rank */
     string_list argv;
     const char *tool;
-    const char *meeting_point; /* for torchrun: HOST:PORT, as the nodes reach the first */
+    const char
+        *meeting_point; /* for torchrun: HOST:PORT, as the nodes reach the first */
 };
 
 /* Add the job's members to a task. */

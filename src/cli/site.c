@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "cli/site.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+    PATIENCE_MS = 30000,
+    SHORTEST_PATIENCE_MS = 100,
+    REDRAW_US = 100000,
+    PLAIN_LINE_US = 10000000
+};
+
+/* What standard error shows: there is one of it for the process. */
+static struct {
+    bool line_is_open;
+    int64_t shown_us;
+} screen;
+
+static void clear_line(void)
+{
+    if (screen.line_is_open)
+        fputs("\r\x1b[K", stderr);
+    screen.line_is_open = false;
+}
+
+void site_show_message(const char *text)
+{
+    clear_line();
+    cli_say("%s", text);
+}
+
+void site_show_progress(const char *stage, size_t done, size_t total, int64_t left_ms)
+{
+    bool on_terminal = isatty(STDERR_FILENO);
+    int64_t now_us = clock_steady_us();
+    long long left_s = (left_ms + 999) / 1000;
+    if (done == total || !screen.shown_us) {
+        clear_line();
+        screen.shown_us = done == total ? 0 : now_us;
+    }
+    if (done == total ||
+        now_us - screen.shown_us < (on_terminal ? REDRAW_US : PLAIN_LINE_US))
+        return;
+    clear_line();
+    fprintf(stderr,
+            "shakedown: stage %s: %zu of %zu cases done, about %lld:%02lld left%s",
+            stage, done, total, left_s / 60, left_s % 60, on_terminal ? "" : "\n");
+    screen.line_is_open = on_terminal;
+    screen.shown_us = now_us;
+}
+
+int site_from_args(struct args *args, struct site *site, struct error *err)
+{
+    const char *name = args_value(args, "launcher");
+    *site = (struct site){.options = args->options,
+                          .patience_ms = PATIENCE_MS,
+                          .dry_run = args_has(args, "dry-run"),
+                          .say = site_show_message};
+    if (!(site->launcher = launcher_find(name ? name : "local", err)) ||
+        launcher_check_options(site, err) < 0 ||
+        args_duration(args, "patience", &site->patience_ms, err) < 0 ||
+        args_duration(args, "budget", &site->budget_ms, err) < 0)
+        return -1;
+    return site->patience_ms < SHORTEST_PATIENCE_MS
+               ? error_set(err, "--patience is at least %d ms", SHORTEST_PATIENCE_MS)
+               : 0;
+}
+
+int site_nodes(struct args *args, struct site *site, string_list *nodes,
+               struct error *err)
+{
+    if (args_has(args, "nodes"))
+        return args_nodes(args, NULL, nodes, err);
+    if (!site->launcher->default_nodes)
+        return error_set(err,
+                         "the %s launcher needs --nodes, or a contract that names them",
+                         site->launcher->name);
+    return site->launcher->default_nodes(site, nodes, err);
+}
+
+void site_set_tag(struct site *site, const char *identity)
+{
+    const char *text =
+        arena_printf(&site->arena, "%s %u %s", launcher_own_host(&site->arena),
+                     (unsigned)getuid(), identity);
+    site->tag = arena_printf(&site->arena, "shakedown-%.12s",
+                             digest_of(text, strlen(text)).hex);
+}

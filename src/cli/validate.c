@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The program under the name cluster-validate. */
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/job.h"
+
+static void validate_help(FILE *out)
+{
+    fputs(
+        "Usage: cluster-validate 1..7 | all | help\n\n"
+        "Runs one phase, or all in order, and stops at the first that does not pass.\n"
+        "The contract is $SHAKEDOWN_CONTRACT; without one, phase 1 surveys this "
+        "machine.\n"
+        "$SHAKEDOWN_LAUNCHER says how to reach the nodes (default: local).\n"
+        "The evidence goes to $SHAKEDOWN_OUT (default: evidence-NAME).\n"
+        "Exit status: 0 passed, 1 failed or not tested, 2 unknown phase or bad "
+        "input.\n\nPhases:\n",
+        out);
+    for (int i = 0; i < STAGE_COUNT; i++)
+        if (stage_table[i].phase)
+            fprintf(out, "  %d %-11s %s\n", stage_table[i].phase, stage_names[i],
+                    stage_table[i].question);
+    fputs("\nExamples:\n  SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate 1\n  "
+          "SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate all\n",
+          out);
+}
+
+static bool phases_passed(const struct run_job *job, bool all)
+{
+    const struct verdict *verdict = job->judgement.verdict;
+    bool any_met = false;
+    VEC_EACH(result, &verdict->gates)
+        any_met |= ((*result)->gate->stages & job->request.stages) &&
+                   (*result)->state != STATE_NOT_TESTED;
+    if (!all && !any_met && job->stopped_at < 0)
+        cli_say("no gate of this phase was tested, so it has not passed");
+    return job->stopped_at < 0 && (all ? verdict->decision < DECISION_HOLD : any_met);
+}
+
+int cluster_validate(struct args *args)
+{
+    static const char *const words[] = {"all", "1", "2", "3", "4", "5", "6", "7", NULL};
+    static const char *const variables[][2] = {{"contract", "SHAKEDOWN_CONTRACT"},
+                                               {"launcher", "SHAKEDOWN_LAUNCHER"},
+                                               {"out", "SHAKEDOWN_OUT"}};
+    const char *phase = args->line.count == 2 ? args->line.items[1] : "";
+    if (!strcmp(phase, "help") || !strcmp(phase, "--help") || !strcmp(phase, "-h")) {
+        validate_help(stdout);
+        return EXIT_OK;
+    }
+    if (text_index(phase, words) < 0) {
+        cli_say("unknown phase '%s'", phase);
+        validate_help(stderr);
+        return EXIT_USAGE;
+    }
+    VEC_PUSH(&args->arena, &args->operands, phase);
+    for (size_t i = 0; i < COUNT_OF(variables); i++) {
+        const char *value = getenv(variables[i][1]);
+        if (value && *value)
+            VEC_PUSH(&args->arena, &args->options,
+                     (struct pair){variables[i][0], value});
+    }
+    struct run_job job = {.args = args, .request.stop_at_any_miss = true};
+    struct error err;
+    int status;
+    if (job_carry_out(&job, &err) < 0) {
+        status = cli_fail(&err);
+    } else {
+        cli_verdict(args, job.judgement.verdict);
+        status = phases_passed(&job, !strcmp(phase, "all")) ? EXIT_OK : EXIT_FAULT;
+    }
+    job_release(&job);
+    return status;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Looks at nodes without keeping a record. */
+#pragma once
+
+#include "evidence/record.h"
+#include "evidence/task.h"
+
+/* Run tasks, and read their output into a sink. Each run has the fact `node`. */
+int inspect_tasks(struct executor *executor, const task_list *tasks, struct pool *pool,
+                  const struct sink *sink, struct error *err);
+/* The nodes on which some GPU is in use, or cannot be shown to be idle. */
+int inspect_busy_nodes(struct executor *executor, const string_list *nodes,
+                       struct arena *arena, string_list *busy, struct error *err);

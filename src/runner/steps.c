@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "runner/steps.h"
+
+#include <string.h>
+
+#include "base/hostlist.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "runner/inspect.h"
+#include "runner/manifest.h"
+
+struct stepping {
+    struct runner *runner;
+    const char *stage;
+    struct recorder recorder;
+    struct map finished; /* cases, by name, that this command has behind it */
+};
+
+bool steps_plan(struct arena *arena, const struct stage_driver *driver,
+                const struct stage_input *input, const struct run_request *request,
+                task_list *tasks)
+{
+    if (input->nodes.count == 0 || !driver->plan(arena, input, tasks))
+        return false;
+    VEC_EACH(task, tasks) {
+        task->deadline_ms =
+            request->deadline_ms ? request->deadline_ms : task->deadline_ms;
+        VEC_EACH(member, &task->members) {
+            string_list own = member->environment;
+            member->environment = (string_list){0};
+            VEC_EACH(setting, &input->contract->environment)
+                VEC_PUSH(arena, &member->environment,
+                         arena_printf(arena, "%s=%s", setting->key, setting->value));
+            VEC_EACH(setting, &own)
+                VEC_PUSH(arena, &member->environment, *setting);
+        }
+    }
+    return true;
+}
+
+static int begin_turn(void *context, struct turn *turn, struct error *err)
+{
+    return recorder_begin(&((struct stepping *)context)->recorder, turn, err);
+}
+
+/* In a task of several nodes, a hang may be any one's: only a lost node is blamed. */
+static int finish_turn(void *context, struct turn *turn, struct error *err)
+{
+    struct stepping *stepping = context;
+    struct runner *runner = stepping->runner;
+    struct executor *executor = runner->request->executor;
+    const struct task *task = turn->task;
+    for (size_t i = 0; i < task->members.count; i++) {
+        const char *node = task->members.items[i].node,
+                   *problem = executor->report(executor, node).problem;
+        enum ending ending = turn->executions[i].result.ending;
+        bool alone = task->members.count == 1 && task->also_on.count == 0;
+        if (!problem &&
+            (ending == ENDING_FLOOD || (ending == ENDING_DEADLINE && alone)))
+            problem = arena_printf(runner->arena, "its task '%s' %s", task->name,
+                                   ending_describe(runner->arena, ending, 0));
+        if (problem && runner_leave_out(runner, node, NULL, problem) < 0)
+            return -1;
+    }
+    return recorder_finish(&stepping->recorder, turn, err);
+}
+
+static int commit(void *context, struct error *err)
+{
+    return store_commit(((struct stepping *)context)->recorder.store, err);
+}
+
+static void progress(void *context, size_t done, size_t total, int64_t left_ms)
+{
+    const struct stepping *stepping = context;
+    if (stepping->runner->request->progress)
+        stepping->runner->request->progress(stepping->stage, done, total, left_ms);
+}
+
+static json_t *agents_json(const struct runner *runner, const string_list *nodes)
+{
+    struct executor *executor = runner->request->executor;
+    json_t *agents = json_object();
+    VEC_EACH(node, nodes) {
+        struct node_report report = executor->report(executor, *node);
+        json_t *json =
+            json_pack("{sI sI}", "clock_offset_us", (json_int_t)report.clock_offset_us,
+                      "round_trip_us", (json_int_t)report.round_trip_us);
+        json_put_text(json, "host", report.host);
+        json_put_text(json, "architecture", report.architecture);
+        json_put_text(json, "sha256", report.agent_sha256);
+        json_object_set_new(agents, *node, json);
+    }
+    return agents;
+}
+
+static int begin_run(struct stepping *stepping, const string_list *nodes)
+{
+    struct runner *runner = stepping->runner;
+    const struct run_request *request = runner->request;
+    json_t *details = manifest_context(&request->command);
+    json_put_text(details, "launcher", request->launcher);
+    json_put_bool(details, "stress_approved", request->approved);
+    json_object_set_new(details, "topology",
+                        manifest_topology(&runner->ledger->contract->cluster, nodes));
+    json_object_set_new(details, "agents", agents_json(runner, nodes));
+    stepping->recorder.run = store_begin_run(
+        stepping->recorder.store, stepping->stage,
+        runner->campaign->simulated ? ORIGIN_SIMULATED : ORIGIN_MEASURED, false,
+        details, runner->err);
+    runner_say(request, "stage %s: running on %s", stepping->stage,
+               hostlist_compress(runner->arena, nodes));
+    return stepping->recorder.run ? 0 : -1;
+}
+
+/* Stress needs the user's word, and GPUs that nobody else is using. */
+static int refuse_stress(struct stepping *stepping, task_list *tasks)
+{
+    struct runner *runner = stepping->runner;
+    string_list stressed = {0}, busy = {0};
+    VEC_EACH(task, tasks) {
+        string_list nodes =
+            task->is_stress ? task_nodes(runner->arena, task) : (string_list){0};
+        VEC_EACH(node, &nodes)
+            VEC_PUSH(runner->arena, &stressed, *node);
+    }
+    list_sort_unique(&stressed);
+    if (stressed.count && !runner->request->approved) {
+        runner_say(runner->request,
+                   "stage %s: its stress tests are not run. Once the nodes are drained "
+                   "and yours alone, and their "
+                   "power and cooling are ready, repeat the command with --approve",
+                   stepping->stage);
+        busy = stressed;
+    } else if (stressed.count) {
+        if (inspect_busy_nodes(runner->request->executor, &stressed, runner->arena,
+                               &busy, runner->err) < 0)
+            return -1;
+        if (busy.count)
+            runner_say(runner->request,
+                       "stage %s: no stress is run on %s, whose GPUs are in use or do "
+                       "not answer",
+                       stepping->stage, hostlist_compress(runner->arena, &busy));
+    }
+    size_t kept = 0;
+    VEC_EACH(task, tasks) {
+        string_list nodes =
+            task->is_stress ? task_nodes(runner->arena, task) : (string_list){0};
+        bool refused = false;
+        VEC_EACH(node, &nodes)
+            refused |= list_has(&busy, *node);
+        runner->unfinished |= refused;
+        if (!refused)
+            tasks->items[kept++] = *task;
+    }
+    tasks->count = kept;
+    return 0;
+}
+
+static int run_step(struct stepping *stepping, const struct stage_input *input,
+                    const task_list *planned)
+{
+    struct runner *runner = stepping->runner;
+    task_list tasks = {0};
+    VEC_EACH(task, planned)
+        if (!map_get(&stepping->finished, task->name))
+            VEC_PUSH(runner->arena, &tasks, *task);
+    if (tasks.count == 0)
+        return 0;
+    bool whole = !stepping->recorder.run &&
+                 runner->request->nodes.count >= input->contract->cluster.nodes.count;
+    if ((!stepping->recorder.run && begin_run(stepping, &input->nodes) < 0) ||
+        recorder_plan(&stepping->recorder, &tasks, whole, runner->err) < 0 ||
+        refuse_stress(stepping, &tasks) < 0)
+        return -1;
+    struct schedule schedule = {runner->request->executor,
+                                runner->until_us,
+                                stepping,
+                                begin_turn,
+                                finish_turn,
+                                commit,
+                                progress};
+    int undone = schedule_run(&schedule, &tasks, runner->err);
+    if (undone > 0)
+        runner_say(runner->request, "stage %s: %d case%s not run, %s", stepping->stage,
+                   undone, undone == 1 ? " was" : "s were",
+                   interrupt_requested() ? "since the run was interrupted"
+                                         : "for lack of time in the budget");
+    runner->unfinished |= undone > 0;
+    return undone < 0 ? -1 : 0;
+}
+
+int steps_run(struct runner *runner, const struct stage_driver *driver,
+              struct stage_run **run)
+{
+    struct stepping stepping = {runner,
+                                stage_names[driver->stage],
+                                {&runner->ledger->store, NULL, runner->request->party}};
+    VEC_EACH(attempt, &runner->campaign->attempts)
+        if ((*attempt)->ended &&
+            (*attempt)->sequence > runner->campaign->command_sequence &&
+            (*attempt)->stage_run->origin != ORIGIN_IMPORTED &&
+            !strcmp((*attempt)->stage_run->stage, stepping.stage))
+            map_put(runner->arena, &stepping.finished, (*attempt)->name, *attempt);
+    /* After an interruption the later steps are still planned, so that they are missed.
+     */
+    for (int step = 0;; step++) {
+        struct stage_input input = {runner->ledger->contract,
+                                    runner_active_nodes(runner), step};
+        task_list tasks = {0};
+        if (!steps_plan(runner->arena, driver, &input, runner->request, &tasks))
+            break;
+        if (run_step(&stepping, &input, &tasks) < 0)
+            return -1;
+    }
+    *run = stepping.recorder.run;
+    return *run ? manifest_finish_run(runner->ledger, *run, runner->err) : 0;
+}

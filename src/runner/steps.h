@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the runner's two halves share: choosing stages, and running one. */
+#pragma once
+
+#include "runner/record.h"
+#include "runner/runner.h"
+#include "stages/stages.h"
+
+struct runner {
+    struct ledger *ledger;
+    struct campaign *campaign;
+    struct arena *arena;
+    const struct run_request *request;
+    struct judgement *judgement;
+    struct error *err;
+    int64_t until_us; /* the end of the budget, on the executor's clock */
+    bool connected;
+    bool unfinished; /* some case was not run, so the same command has more to do */
+};
+
+/* Marks a node that was left out only because it could not be reached. */
+#define LEFT_OUT_UNREACHABLE "unreachable"
+
+void runner_say(const struct run_request *request, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+/* The requested nodes that are not left out. */
+string_list runner_active_nodes(struct runner *runner);
+/* Record it, unless the node is left out already. `id` may be NULL. */
+int runner_leave_out(struct runner *runner, const char *node, const char *id,
+                     const char *reason);
+
+/* A step's tasks, with the site's settings and the request's deadline. */
+bool steps_plan(struct arena *arena, const struct stage_driver *driver,
+                const struct stage_input *input, const struct run_request *request,
+                task_list *tasks);
+/* Run what is left of a stage. `*run` is its new stage run, or NULL if nothing was. */
+int steps_run(struct runner *runner, const struct stage_driver *driver,
+              struct stage_run **run);

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "stages/job.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static void add_all(struct arena *arena, string_list *list, const string_list *more)
+{
+    VEC_EACH(word, more)
+        VEC_PUSH(arena, list, *word);
+}
+
+static string_list mpirun_words(struct arena *arena, const struct job *job)
+{
+    string_list slots = {0};
+    VEC_EACH(node, &job->nodes)
+        VEC_PUSH(arena, &slots,
+                 arena_printf(arena, "%s:%d", *node, job->processes_per_node));
+    string_list argv = TASK_WORDS(
+        arena, "mpirun", "-np",
+        arena_printf(arena, "%zu", job->nodes.count * (size_t)job->processes_per_node),
+        "--host", text_join(arena, &slots, ","));
+    VEC_EACH(setting, &job->environment) {
+        VEC_PUSH(arena, &argv, "-x");
+        VEC_PUSH(arena, &argv, arena_strndup(arena, *setting, strcspn(*setting, "=")));
+    }
+    return argv;
+}
+
+/* The counts are given in full, since the agents' own step has set them in the
+ * environment. */
+static string_list srun_words(struct arena *arena, const struct job *job)
+{
+    return TASK_WORDS(
+        arena, "srun", "--overlap", "--kill-on-bad-exit=1", "--export=ALL",
+        arena_printf(arena, "--nodes=%zu", job->nodes.count),
+        arena_printf(arena, "--ntasks=%zu",
+                     job->nodes.count * (size_t)job->processes_per_node),
+        arena_printf(arena, "--ntasks-per-node=%d", job->processes_per_node),
+        arena_printf(arena, "--nodelist=%s", text_join(arena, &job->nodes, ",")));
+}
+
+static string_list torchrun_words(struct arena *arena, const struct job *job,
+                                  size_t rank)
+{
+    const char *port = strrchr(job->meeting_point, ':');
+    return TASK_WORDS(
+        arena, "torchrun", arena_printf(arena, "--nnodes=%zu", job->nodes.count),
+        arena_printf(arena, "--nproc-per-node=%d", job->processes_per_node),
+        arena_printf(arena, "--node-rank=%zu", rank),
+        arena_printf(arena, "--master-addr=%.*s", (int)(port - job->meeting_point),
+                     job->meeting_point),
+        arena_printf(arena, "--master-port=%s", port + 1));
+}
+
+void job_add_members(struct arena *arena, const struct job *job, struct task *task)
+{
+    for (size_t i = 0; i < (job->starter == JOB_TORCHRUN ? job->nodes.count : 1); i++) {
+        struct member member = {.node = job->nodes.items[i],
+                                .environment = job->environment,
+                                .tool = job->tool};
+        member.argv = job->starter == JOB_MPIRUN ? mpirun_words(arena, job)
+                      : job->starter == JOB_SRUN ? srun_words(arena, job)
+                                                 : torchrun_words(arena, job, i);
+        add_all(arena, &member.argv, &job->options);
+        add_all(arena, &member.argv, &job->argv);
+        VEC_PUSH(arena, &task->members, member);
+    }
+    add_all(arena, &task->also_on, &job->nodes);
+}
