@@ -1,6 +1,7 @@
 """Builds tasks of any shape for shakedown-shapes, whose storage stage runs what a test gives it."""
 
 import json
+import time
 
 import pytest
 
@@ -34,6 +35,13 @@ def prepare(sd, nodes, *steps, each=True, more=""):
     sd.write("c.yaml", f"version: 1\ncluster: {cluster}\ngates: {gates}\n{more}\n")
     sd.write("steps.json", json.dumps(steps))
     return ["--contract", "c.yaml", "--out", "ev"], {"SHAPES": str(sd.folder / "steps.json")}
+
+
+def wait_for(condition, limit_s=90):
+    give_up = time.monotonic() + limit_s
+    while not condition():
+        assert time.monotonic() < give_up
+        time.sleep(0.02)
 
 
 def journal(sd, folder="ev"):

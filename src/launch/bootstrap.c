@@ -58,8 +58,8 @@ const char *bootstrap_address(struct site *site, const char *node)
  * through any login shell. `head` may read too far, which costs nothing: no frame is
  * sent to an agent before it has spoken. */
 static const char copy_and_check[] =
-    "fail() { echo; echo \"" BOOTSTRAP_FAILED
-    "$a $1\"; [ -z \"$d\" ] || [ -S \"$d/door\" ] || rm -rf \"$d\"; exit 1; }; "
+    "fail() { [ -z \"$d\" ] || [ -S \"$d/door\" ] || rm -rf \"$d\"; trap - PIPE; "
+    "echo; echo \"" BOOTSTRAP_FAILED "$a $1\"; exit 1; }; "
     "mask=$(umask); umask 077; d=; "
     "for b in \"$TMPDIR\" /tmp /var/tmp /dev/shm \"$HOME\"; do "
     "[ -n \"$b\" ] || continue; d=\"$b/$n\"; "

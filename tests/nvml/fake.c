@@ -124,7 +124,7 @@ unsigned nvmlDeviceGetMemoryInfo_v2(nvml_device device, struct nvml_memory *memo
 {
     (void)device;
     memory->total = 81559 * MIB;
-    memory->used = 4 * MIB;
+    memory->used = setting("FAKE_USED_MIB", 4) * MIB;
     return memory->version == NVML_API_MEMORY_VERSION ? 0 : FAKE_NOT_SUPPORTED;
 }
 
