@@ -261,7 +261,8 @@ static struct span base64_before(const char *line, const char *end)
     while (end > line && char_is_space(end[-1]))
         end--;
     const char *start = end;
-    while (start > line && (char_is_alnum(start[-1]) || memchr("+/=", start[-1], 3)))
+    while (start > line &&
+           (char_is_alnum(start[-1]) || (start[-1] && strchr("+/=", start[-1]))))
         start--;
     return (struct span){start, end};
 }

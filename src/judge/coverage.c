@@ -255,13 +255,12 @@ static void check_listed(struct judge *judge, struct tally *tally,
 static void check_lists(struct judge *judge, struct tally *tally)
 {
     term_refs conditions = {0}, places = {0};
-    VEC_EACH(term, &tally->gate->where)
+    VEC_EACH(term, &tally->gate->where) {
+        bool is_place = contract_label_role(judge->contract, term->key) == ROLE_PLACE;
+        term_refs *list = is_place ? &places : &conditions;
         if (term->values.count > 1 && !term->any)
-            VEC_PUSH(judge->arena,
-                     contract_label_role(judge->contract, term->key) == ROLE_PLACE
-                         ? &places
-                         : &conditions,
-                     term);
+            VEC_PUSH(judge->arena, list, term);
+    }
     if (conditions.count + places.count == 0)
         return;
     VEC(const struct view *) views = {0};
