@@ -333,9 +333,11 @@ static void screen_value(struct judge *judge, struct tally *tally,
         note_strangers(judge, sample->view->place);
     if (sample->use != USE_COUNTS)
         return;
-    int stated = stated_origin(sample), own = (int)sample->run->run->origin;
-    tally->result->origins |=
-        1U << (stated > own ? (unsigned)stated : sample->run->run->origin);
+    int stated = stated_origin(sample);
+    enum origin origin = sample->run->run->origin;
+    if (stated >= 0 && (enum origin)stated > origin)
+        origin = (enum origin)stated;
+    tally->result->origins |= 1U << origin;
     if (text_equal(labels_get(group->conditions, "loopback"), "true") &&
         !gate_term(tally->gate, "loopback"))
         outcome_remark(judge, tally,
