@@ -1,4 +1,182 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "cli/cli.h"
+/* shakedown demo */
 
-const struct command command_demo = {.name = "demo", .summary = "X"};
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "cli/site.h"
+#include "judge/frozen.h"
+#include "report/page.h"
+#include "report/report.h"
+#include "runner/runner.h"
+#include "sim/contract.h"
+#include "sim/executor.h"
+#include "sim/faults.h"
+#include "stages/stages.h"
+
+enum { DEFAULT_NODES = 32, DEFAULT_SEED = 1 };
+
+static int read_integer(const struct args *args, const char *name, int64_t least,
+                        int64_t most, int64_t *value, struct error *err)
+{
+    const char *text = args_value(args, name);
+    if (text && (!integer_parse(text, value) || *value < least || *value > most))
+        return error_set(err, "--%s is a whole number from %lld to %lld, not '%s'",
+                         name, (long long)least, (long long)most, text);
+    return 0;
+}
+
+static stage_set runnable_stages(void)
+{
+    stage_set stages = 0;
+    for (int stage = 0; stage < STAGE_COUNT; stage++)
+        if (stage_driver_find((enum stage)stage))
+            stages |= STAGE_BIT(stage);
+    return stages;
+}
+
+static const char *choose_folder(struct args *args)
+{
+    if (args_has(args, "out"))
+        return args_value(args, "out");
+    struct time_text now = clock_format_compact(clock_now_us());
+    const char *folder = arena_printf(&args->arena, "demo-%s", now.text);
+    for (int n = 2; path_exists(folder); n++)
+        folder = arena_printf(&args->arena, "demo-%s-%d", now.text, n);
+    return folder;
+}
+
+/* Another cluster's results would be judged as this one's. The ledger itself refuses
+ * a folder of real evidence, and a damaged one. */
+static bool holds_another_cluster(const char *folder, const struct contract *contract)
+{
+    if (!campaign_is_folder(folder))
+        return false;
+    struct campaign campaign;
+    struct error ignored;
+    bool other = campaign_load(&campaign, folder, &ignored) == 0 &&
+                 campaign.simulated && campaign.contracts.count &&
+                 !frozen_contract_is(VEC_LAST(&campaign.contracts), contract);
+    campaign_release(&campaign);
+    return other;
+}
+
+static struct contract *write_contract(struct args *args,
+                                       const struct sim_cluster *cluster,
+                                       const char *folder, struct error *err)
+{
+    const char *heading = arena_printf(
+        &args->arena, "A simulated cluster: shakedown demo --nodes %d --seed %llu%s",
+        cluster->node_count, (unsigned long long)cluster->seed,
+        args_has(args, "healthy") ? " --healthy" : "");
+    struct contract *contract = sim_contract(cluster, runnable_stages(), heading, err);
+    if (!contract || !holds_another_cluster(folder, contract))
+        return contract;
+    contract_destroy(contract);
+    error_format(err, "%s holds another simulated campaign: give a new folder", folder);
+    return NULL;
+}
+
+static int run_campaign(struct args *args, const struct sim_cluster *cluster,
+                        struct ledger *ledger, struct judgement *judgement,
+                        struct error *err)
+{
+    struct run_request request = {.executor =
+                                      sim_executor_create(cluster, clock_now_us()),
+                                  .launcher = "simulator",
+                                  .nodes = ledger->contract->cluster.nodes,
+                                  .stages = ledger->contract->stages,
+                                  .approved = true,
+                                  .command = args->line,
+                                  .say = site_show_message,
+                                  .summarize = report_summary};
+    int stopped_at, result = runner_run(ledger, &request, judgement, &stopped_at, err);
+    request.executor->destroy(request.executor);
+    return result;
+}
+
+static void show_faults(FILE *out, const sim_fault_list *faults)
+{
+    fflush(stdout);
+    struct page page = page_open(out);
+    fputc('\n', out);
+    page_line(&page, TONE_PLAIN, "%s",
+              faults->count
+                  ? "Planted in the simulated cluster, and unknown to the judge:"
+                  : "No fault was planted in the simulated cluster.");
+    VEC_EACH(fault, faults)
+        page_line(&page, TONE_PLAIN, "  %s  %-13s  %s", fault->node, fault->kind,
+                  fault->text);
+    page_close(&page);
+}
+
+static int demonstrate(struct args *args, struct sim_cluster *cluster)
+{
+    struct error err;
+    struct ledger_request opening = {.folder = choose_folder(args), .simulated = true};
+    if (!(opening.contract = write_contract(args, cluster, opening.folder, &err)))
+        return cli_fail(&err);
+    sim_fault_list faults = {0};
+    if (!args_has(args, "healthy"))
+        faults = sim_faults_plant(cluster, opening.contract->stages);
+    struct ledger ledger;
+    struct judgement judgement = {0};
+    int status;
+    interrupt_catch();
+    if (ledger_open(&ledger, &opening, &err) < 0 ||
+        run_campaign(args, cluster, &ledger, &judgement, &err) < 0) {
+        status = cli_fail(&err);
+    } else {
+        cli_say("the simulated evidence is in %s", opening.folder);
+        status = cli_verdict(args, judgement.verdict);
+        show_faults(args_has(args, "json") ? stderr : stdout, &faults);
+    }
+    judgement_release(&judgement);
+    ledger_close(&ledger);
+    return status;
+}
+
+static int run(struct args *args)
+{
+    struct error err;
+    int64_t nodes = DEFAULT_NODES, seed = DEFAULT_SEED;
+    if (args_expect(args, 0, 0, &err) < 0 ||
+        read_integer(args, "nodes", SIM_FEWEST_NODES, SIM_MOST_NODES, &nodes, &err) <
+            0 ||
+        read_integer(args, "seed", 0, INT64_MAX, &seed, &err) < 0)
+        return cli_fail(&err);
+    struct sim_cluster cluster;
+    sim_cluster_init(&cluster, (int)nodes, (uint64_t)seed);
+    int status = demonstrate(args, &cluster);
+    sim_cluster_release(&cluster);
+    return status;
+}
+
+const struct command command_demo = {
+    .name = "demo",
+    .operands = "",
+    .summary = "Run a campaign on a simulated cluster with planted faults",
+    .details =
+        "It needs no GPU and contacts no host. It runs the stages that this release "
+        "can "
+        "run,\n"
+        "prints the verdict, and then lists the faults, which the judge never saw. "
+        "The\n"
+        "evidence is marked as simulated, and says nothing about any hardware.\n"
+        "Exit status: 0 accept, 1 reject, 2 bad input, 3 conditional accept, 4 hold.",
+    .options =
+        (const struct option[]){
+            {"out", "DIR", "The evidence folder (default: demo-TIME)", false},
+            {"nodes", "N", "How many nodes of eight H100, 2 to 4096 (default: 32)",
+             false},
+            {"seed", "S", "Chooses the faults and the noise (default: 1)", false},
+            {"healthy", NULL, "Plant no fault", false},
+            OPTION_ALL,
+            OPTION_JSON,
+            {0}},
+    .examples = "  shakedown demo\n"
+                "  shakedown demo --healthy\n"
+                "  shakedown demo --nodes 256 --seed 7 --out demo-256\n",
+    .run = run,
+};

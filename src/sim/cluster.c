@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/cluster.h"
+
+#include "sim/fabric.h"
+
+void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed)
+{
+    *cluster = (struct sim_cluster){.seed = seed, .node_count = node_count};
+    struct arena *arena = &cluster->arena;
+    cluster->nodes = ARENA_ARRAY(arena, struct sim_node, (size_t)node_count);
+    for (int i = 0; i < node_count; i++) {
+        struct sim_node *node = &cluster->nodes[i];
+        *node = (struct sim_node){
+            .name = arena_printf(arena, "sim%0*d", node_count > 999 ? 4 : 3, i + 1),
+            .driver = SIM_DRIVER,
+            .index = i,
+            .rack = i / SIM_NODES_PER_RACK};
+        for (int gpu = 0; gpu < SIM_GPUS; gpu++)
+            node->gpus[gpu].pcie_width = SIM_PCIE_LANES;
+        map_put(arena, &cluster->by_name, node->name, node);
+    }
+    sim_fabric_cable(cluster);
+}
+
+void sim_cluster_release(struct sim_cluster *cluster)
+{
+    arena_release(&cluster->arena);
+}
+
+struct sim_node *sim_cluster_find(const struct sim_cluster *cluster, const char *name)
+{
+    return map_get(&cluster->by_name, name);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The state of the simulated hardware. Faults change it, and programs report it. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/map.h"
+
+enum {
+    SIM_FEWEST_NODES = 2,
+    SIM_MOST_NODES = 4096,
+    SIM_NODES_PER_RACK = 4,
+    SIM_GPUS = 8,  /* of a node */
+    SIM_RAILS = 8, /* one port for each GPU */
+    SIM_PORT_GBPS = 400,
+    SIM_PCIE_LANES = 16,
+};
+
+#define SIM_PROFILE "h100-sxm-8x400g-ib"
+#define SIM_DRIVER "570.86.15"
+
+struct sim_gpu {
+    bool lost, remap_pending, power_brake;
+    int ecc_uncorrected, pcie_width;
+};
+
+struct sim_port {
+    int leaf;    /* the switch that its cable goes to */
+    double gbps; /* 0 if it is down */
+};
+
+struct sim_leaf {
+    double uplink_share; /* of a port's rate, what a path through the spines gets */
+};
+
+struct sim_node {
+    const char *name, *driver;
+    int index, rack;
+    int group; /* nodes of one group share a leaf on each rail */
+    bool unreachable;
+    bool hangs; /* in any call to the GPU driver */
+    struct sim_gpu gpus[SIM_GPUS];
+    struct sim_port ports[SIM_RAILS];
+};
+
+struct sim_cluster {
+    struct arena arena;
+    uint64_t seed;
+    int node_count, leaf_count;
+    struct sim_node *nodes;
+    struct sim_leaf *leaves;
+    struct map by_name;
+    double path_noise; /* the deviation of a path's rate, as a share of it */
+};
+
+/* A healthy cluster of SIM_FEWEST_NODES to SIM_MOST_NODES nodes. */
+void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed);
+void sim_cluster_release(struct sim_cluster *cluster);
+/* NULL if it has no node of that name. */
+struct sim_node *sim_cluster_find(const struct sim_cluster *cluster, const char *name);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/contract.h"
+
+#include "base/hostlist.h"
+#include "base/text.h"
+
+static const char *node_range(struct arena *arena, const struct sim_cluster *cluster,
+                              int first, int count)
+{
+    string_list names = {0};
+    for (int i = first; i < first + count && i < cluster->node_count; i++)
+        VEC_PUSH(arena, &names, cluster->nodes[i].name);
+    return hostlist_compress(arena, &names);
+}
+
+struct contract *sim_contract(const struct sim_cluster *cluster, stage_set stages,
+                              const char *heading, struct error *err)
+{
+    struct arena arena = {0};
+    struct buffer text = {0};
+    string_list names = stages_list(&arena, stages);
+    buffer_printf(&text,
+                  "# %s\nversion: 1\nname: demo\nscope: partial\nstages: [%s]\n"
+                  "cluster:\n  profile: " SIM_PROFILE "\n  nodes: \"%s\"\n"
+                  "  hosts: # each `leaf` stands for eight switches, one a rail\n",
+                  heading, text_join(&arena, &names, ", "),
+                  node_range(&arena, cluster, 0, cluster->node_count));
+    for (int i = 0; i < cluster->node_count; i += SIM_NODES_PER_RACK)
+        buffer_printf(&text, "    - {nodes: \"%s\", rack: rack%d, leaf: leaf%d}\n",
+                      node_range(&arena, cluster, i, SIM_NODES_PER_RACK),
+                      cluster->nodes[i].rack + 1, cluster->nodes[i].group + 1);
+    buffer_puts(&text,
+                "software: {driver: " SIM_DRIVER "}\nexclude:\n"
+                "  - {gate: acs, reason: no probe of this release measures it}\n");
+    struct contract *contract =
+        contract_parse("the demo's contract", text.data, text.length, NULL, err);
+    buffer_release(&text);
+    arena_release(&arena);
+    return contract;
+}

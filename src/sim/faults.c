@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/faults.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "sim/random.h"
+
+#define ODD_DRIVER "570.124.06"
+
+/* Where a fault goes. */
+struct spot {
+    struct arena *arena;
+    struct sim_node *node;
+    int part; /* a GPU, or its rail */
+    struct sim_random *random;
+};
+
+static const char *lose_gpu(const struct spot *at)
+{
+    at->node->gpus[at->part].lost = true;
+    return arena_printf(at->arena, "GPU %d has fallen off the bus", at->part);
+}
+
+static const char *add_ecc_errors(const struct spot *at)
+{
+    int count = 2 + sim_random_below(at->random, 8);
+    at->node->gpus[at->part].ecc_uncorrected = count;
+    return arena_printf(at->arena, "GPU %d has %d uncorrected ECC errors", at->part,
+                        count);
+}
+
+static const char *leave_remap_pending(const struct spot *at)
+{
+    at->node->gpus[at->part].remap_pending = true;
+    return arena_printf(at->arena, "GPU %d waits for a reset to remap a row", at->part);
+}
+
+static const char *apply_power_brake(const struct spot *at)
+{
+    at->node->gpus[at->part].power_brake = true;
+    return arena_printf(at->arena, "GPU %d is slowed by the power brake", at->part);
+}
+
+static const char *narrow_pcie(const struct spot *at)
+{
+    int width = SIM_PCIE_LANES >> (1 + sim_random_below(at->random, 2));
+    at->node->gpus[at->part].pcie_width = width;
+    return arena_printf(at->arena, "GPU %d has %d of its %d PCIe lanes", at->part,
+                        width, SIM_PCIE_LANES);
+}
+
+static const char *kill_port(const struct spot *at)
+{
+    at->node->ports[at->part].gbps = 0;
+    return arena_printf(at->arena, "the port of rail %d is down", at->part);
+}
+
+static const char *change_driver(const struct spot *at)
+{
+    at->node->driver = ODD_DRIVER;
+    return "it has driver " ODD_DRIVER ", and the others " SIM_DRIVER;
+}
+
+static const char *cut_off(const struct spot *at)
+{
+    at->node->unreachable = true;
+    return "it cannot be reached";
+}
+
+static const char *hang(const struct spot *at)
+{
+    at->node->hangs = true;
+    return "calls to its GPU driver never return";
+}
+
+static const struct kind {
+    const char *name;
+    enum stage stage; /* the first that can find it */
+    /* Returns what it did, in words. */
+    const char *(*plant)(const struct spot *at);
+    int fewest_nodes;
+} kinds[] = {
+    {"gpu-lost", STAGE_NODE, lose_gpu},
+    {"ecc-errors", STAGE_NODE, add_ecc_errors},
+    {"remap-pending", STAGE_NODE, leave_remap_pending},
+    {"power-brake", STAGE_NODE, apply_power_brake},
+    {"narrow-pcie", STAGE_NODE, narrow_pcie},
+    {"dead-port", STAGE_NODE, kill_port},
+    {"odd-driver", STAGE_NODE, change_driver, 3}, /* of two, neither is the odd one */
+    {"unreachable", STAGE_NODE, cut_off},
+    {"hang", STAGE_NODE, hang},
+};
+
+/* Take one of the first `count` numbers at random, and put the last in its place. */
+static int draw(struct sim_random *random, int *numbers, int count)
+{
+    int at = sim_random_below(random, count), drawn = numbers[at];
+    numbers[at] = numbers[count - 1];
+    return drawn;
+}
+
+static int by_node(const void *a, const void *b)
+{
+    return strcmp(((const struct sim_fault *)a)->node,
+                  ((const struct sim_fault *)b)->node);
+}
+
+sim_fault_list sim_faults_plant(struct sim_cluster *cluster, stage_set stages)
+{
+    struct arena *arena = &cluster->arena;
+    struct sim_random random = sim_random_for(cluster->seed, "faults", 0);
+    int total = cluster->node_count, unused[COUNT_OF(kinds)], left = 0;
+    int *healthy = ARENA_ARRAY(arena, int, (size_t)total);
+    for (int i = 0; i < total; i++)
+        healthy[i] = i;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if ((stages & STAGE_BIT(kinds[i].stage)) && total >= kinds[i].fewest_nodes)
+            unused[left++] = (int)i;
+    sim_fault_list faults = {0};
+    for (int planted = 0; left > 0 && planted < total / 2; planted++, left--) {
+        const struct kind *kind = &kinds[draw(&random, unused, left)];
+        struct sim_node *node =
+            &cluster->nodes[draw(&random, healthy, total - planted)];
+        struct spot at = {arena, node, sim_random_below(&random, SIM_GPUS), &random};
+        VEC_PUSH(arena, &faults,
+                 (struct sim_fault){kind->name, node->name, kind->plant(&at)});
+    }
+    if (faults.count)
+        qsort(faults.items, faults.count, sizeof *faults.items, by_node);
+    return faults;
+}

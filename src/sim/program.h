@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The programs that a simulated node has. Each is a file in programs/. */
+#pragma once
+
+#include "evidence/task.h"
+#include "sim/cluster.h"
+#include "sim/random.h"
+
+/* As a time: never. */
+#define SIM_NEVER (INT64_MAX / 4)
+
+struct sim_call {
+    const struct sim_cluster *cluster;
+    const struct sim_node *node;
+    const struct execution *execution; /* its arguments, environment and files */
+    int64_t time_us;                   /* since 1970, on the node's clock */
+    struct sim_random random;          /* a new stream for each call */
+};
+
+/* What a program does if it is left alone. Times count from its start. */
+struct sim_answer {
+    struct buffer out, err;
+    int code;
+    int64_t prints_us, ends_us;
+};
+
+struct sim_program {
+    const char *const *words; /* how its arguments begin; NULL-terminated */
+    bool takes_more;          /* whether other arguments may follow */
+    void (*answer)(struct sim_call *call, struct sim_answer *answer);
+};
+
+/* The answer of the program that the call names, or that of a node which lacks it. */
+struct sim_answer sim_program_run(struct sim_call *call);
