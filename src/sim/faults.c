@@ -76,20 +76,20 @@ static const char *hang(const struct spot *at)
 
 static const struct kind {
     const char *name;
-    enum stage stage; /* the first that can find it */
     /* Returns what it did, in words. */
     const char *(*plant)(const struct spot *at);
+    enum stage stage; /* the first that can find it */
     int fewest_nodes;
 } kinds[] = {
-    {"gpu-lost", STAGE_NODE, lose_gpu},
-    {"ecc-errors", STAGE_NODE, add_ecc_errors},
-    {"remap-pending", STAGE_NODE, leave_remap_pending},
-    {"power-brake", STAGE_NODE, apply_power_brake},
-    {"narrow-pcie", STAGE_NODE, narrow_pcie},
-    {"dead-port", STAGE_NODE, kill_port},
-    {"odd-driver", STAGE_NODE, change_driver, 3}, /* of two, neither is the odd one */
-    {"unreachable", STAGE_NODE, cut_off},
-    {"hang", STAGE_NODE, hang},
+    {"gpu-lost", lose_gpu, STAGE_NODE},
+    {"ecc-errors", add_ecc_errors, STAGE_NODE},
+    {"remap-pending", leave_remap_pending, STAGE_NODE},
+    {"power-brake", apply_power_brake, STAGE_NODE},
+    {"narrow-pcie", narrow_pcie, STAGE_NODE},
+    {"dead-port", kill_port, STAGE_NODE},
+    {"odd-driver", change_driver, STAGE_NODE, 3}, /* of two, neither is the odd one */
+    {"unreachable", cut_off, STAGE_NODE},
+    {"hang", hang, STAGE_NODE},
 };
 
 /* Take one of the first `count` numbers at random, and put the last in its place. */

@@ -28,7 +28,7 @@ struct sim_answer sim_program_run(struct sim_call *call)
             return answer;
         }
     }
-    buffer_printf(&answer.err, "cannot start %s: No such file or directory\n",
+    buffer_printf(&answer.err, "cannot run %s: No such file or directory\n",
                   argv->count ? argv->items[0] : "");
     answer.code = STATUS_NOT_FOUND;
     return answer;

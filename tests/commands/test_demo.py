@@ -1,0 +1,170 @@
+"""`demo`: whole campaigns on the simulated cluster, held against the faults that it planted."""
+
+import json
+import re
+
+import pytest
+
+# The gate that must fail for each kind of fault; None where the node gives no result at all.
+GATES = {
+    "gpu-lost": "gpu-count",
+    "ecc-errors": "ecc-uncorrected",
+    "remap-pending": "remap-pending",
+    "power-brake": "gpu-slowdown",
+    "narrow-pcie": "pcie-width",
+    "dead-port": "active-ports",
+    "odd-driver": "same-driver",
+    "unreachable": None,
+    "hang": None,
+}
+OWN_CONTRACT = "{version: 1, cluster: {profile: health, nodes: localhost}}"
+TABLE = "metric,value,unit,node\ngpu.count,8,count,localhost\n"
+
+
+def planted(text):
+    """{node: (kind, description)}"""
+    rows = re.findall(r"^  (sim\d+)  (\S+) +(.+)$", text.partition("\nPlanted in")[2], re.MULTILINE)
+    return {node: (kind, description) for node, kind, description in rows}
+
+
+def check_campaign(sd, nodes, seed):
+    """Exactly the planted faults are named. Returns their kinds."""
+    result = sd("demo", "--json", "--nodes", nodes, "--seed", seed)
+    verdict, faults = json.loads(result.stdout), planted(result.stderr)
+    gates = {gate["id"]: gate for gate in verdict["gates"]}
+    failures = [failure for gate in gates.values() for failure in gate["failures"]]
+    held = {member.split()[0] for gate in gates.values() for member in gate["missing"]}
+    for gate in gates.values():
+        if nodes > 2 or not gate["id"].startswith("same-"):  # a lone result has no like to match
+            held |= {node for why in gate["reasons"] for node in why.get("nodes", [])}
+    measured = {node for node, (kind, _) in faults.items() if GATES[kind]}
+
+    assert verdict["simulated"]
+    assert len(faults) == min(len(GATES), nodes // 2)
+    assert (verdict["verdict"], result.returncode) == (("reject", 1) if measured else ("hold", 4))
+    assert {failure["labels"]["node"] for failure in failures} == measured
+    assert held | measured == set(faults)
+    for node in measured:
+        kind, description = faults[node]
+        (labels,) = (failure["labels"] for failure in gates[GATES[kind]]["failures"])
+        assert labels["node"] == node
+        assert "gpu" not in labels or description.startswith(f"GPU {labels['gpu']} ")
+    return {kind for kind, _ in faults.values()}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def raw_output(folder):
+    logs = folder.glob("node/*/raw/*.log")
+    return {log.name: re.sub(r'"time": "[^"]+"', "", log.read_text()) for log in logs}
+
+
+@pytest.mark.parametrize("nodes", [2, 3])
+def test_each_fault_is_found_alone(sd, nodes):
+    unseen = set(GATES) - ({"odd-driver"} if nodes == 2 else set())
+    for seed in range(100):
+        unseen -= check_campaign(sd, nodes, seed)
+        if not unseen:
+            break
+    assert not unseen
+
+
+@pytest.mark.parametrize("nodes", [4, 5, 7, 9, 16, 18, 33, 64])
+def test_faults_are_found_together(sd, nodes):
+    for seed in range(3 if nodes < 16 else 1):
+        check_campaign(sd, nodes, 100 * nodes + seed)
+
+
+def test_faults_are_found_among_1024_nodes(sd):
+    assert check_campaign(sd, 1024, 1) == set(GATES)
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 8, 33, 64])
+def test_a_healthy_cluster_is_accepted(sd, nodes):
+    verdict = sd.verdict("demo", "--healthy", "--nodes", nodes, "--seed", nodes)
+    assert verdict["verdict"] == "accept"
+    assert verdict["findings"] == verdict["notes"] == []
+    assert verdict["gate"]["ecc-uncorrected"]["results"] == 8 * nodes
+    assert verdict["gate"]["ecc-uncorrected"]["origins"] == ["simulated"]
+    assert [entry["gate"] for entry in verdict["excluded"]] == ["acs"]
+
+
+def test_people_see_the_verdict_and_then_the_faults(sd):
+    faulty, healthy = sd("demo", status=1), sd("demo", "--healthy", status=0)
+    assert faulty.stdout.startswith("REJECT (SIMULATED)")
+    assert {kind for kind, _ in planted(faulty.stdout).values()} == set(GATES)
+    assert healthy.stdout.startswith("ACCEPT (SIMULATED)")
+    assert "No fault was planted" in healthy.stdout
+    assert len(list(sd.folder.glob("demo-*/journal.jsonl"))) == 2
+
+
+def test_the_seed_fixes_the_raw_output(sd):
+    for name, seed in ("a", 5), ("b", 5), ("c", 6):
+        sd("demo", "--out", name, "--nodes", 20, "--seed", seed, status=1)
+    first, again, other = (raw_output(sd.folder / name) for name in "abc")
+    assert len(first) == 19
+    assert first == again
+    assert all(text != other.get(name) for name, text in first.items())
+
+
+@pytest.mark.parametrize("options", [[], ["--healthy"]])
+def test_judge_recomputes_the_verdict(sd, options):
+    verdict = sd.verdict("demo", "--out", "e", "--nodes", 18, *options)
+    assert sd.judge("e", "--at", verdict["date"]) == verdict
+    assert "(SIMULATED)" in sd("judge", "e").stdout.splitlines()[0]
+
+
+def test_the_folder_does_not_hold_the_list_of_faults(sd):
+    faults = planted(sd("demo", "--out", "e", "--nodes", 18).stdout)
+    stored = b"".join(contents(sd.folder / "e").values()).decode()
+    assert [kind for kind, text in faults.values() if text in stored] == []
+
+
+def test_real_evidence_is_kept_out_of_a_simulated_folder(sd):
+    sd("demo", "--out", "e", "--nodes", 2, "--healthy", status=0)
+    before = contents(sd.folder / "e")
+    contract, table = sd.write("own.yaml", OWN_CONTRACT), sd.write("own.csv", TABLE)
+    assert "never mix" in sd("import", "e", table, status=2).stderr
+    assert "never mix" in sd("run", "--out", "e", "--contract", contract, status=2).stderr
+    assert contents(sd.folder / "e") == before
+
+
+def test_the_demo_is_kept_out_of_a_real_folder(sd):
+    sd("import", "e", "--contract", sd.write("own.yaml", OWN_CONTRACT), sd.write("own.csv", TABLE))
+    before = contents(sd.folder / "e")
+    assert "never mix" in sd("demo", "--out", "e", status=2).stderr
+    assert contents(sd.folder / "e") == before
+
+
+def test_a_folder_holds_one_simulated_cluster(sd):
+    first = sd.verdict("demo", "--out", "e", "--nodes", 6)
+    before = contents(sd.folder / "e")
+    for options in ["--nodes", 7], ["--nodes", 6, "--seed", 2], ["--nodes", 6, "--healthy"]:
+        assert "another simulated" in sd("demo", "--out", "e", *options, status=2).stderr
+    assert contents(sd.folder / "e") == before
+    assert sd.verdict("demo", "--out", "e", "--nodes", 6)["verdict"] == first["verdict"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--nodes 1",
+        "--nodes 4097",
+        "--nodes 2.5",
+        "--nodes gpu[1-4]",
+        "--nodes",
+        "--seed -1",
+        "--seed x",
+        "--seed 99999999999999999999",
+        "--healthy=yes",
+        "--launcher local",
+        "node",
+    ],
+)
+def test_bad_options_write_nothing(sd, words):
+    result = sd("demo", *words.split(), status=2)
+    assert result.stderr
+    assert not result.stdout
+    assert not list(sd.folder.iterdir())

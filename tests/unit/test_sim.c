@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The simulated cluster: its clock, its limits, its fabric and its faults. */
+
+#include "unit.h"
+
+#include <signal.h>
+
+#include "base/text.h"
+#include "probes/nvml_api.h"
+#include "sim/executor.h"
+#include "sim/fabric.h"
+#include "sim/faults.h"
+
+enum { DEADLINE_MS = 60000, OUTPUT_LIMIT = 1 << 20 };
+
+/* Four connected nodes, and an inventory of the first that has not yet started. */
+struct bench {
+    struct sim_cluster cluster;
+    struct executor *executor;
+    struct member member;
+    struct execution execution;
+};
+
+static void open_bench(struct bench *bench)
+{
+    struct error err;
+    struct arena *arena = &bench->cluster.arena;
+    sim_cluster_init(&bench->cluster, 4, 1);
+    bench->executor = sim_executor_create(&bench->cluster, 0);
+    string_list nodes = TASK_WORDS(arena, "sim001", "sim002", "sim003", "sim004");
+    assert_int_equal(bench->executor->connect(bench->executor, &nodes, &err), 0);
+    bench->member = (struct member){.node = "sim001"};
+    bench->execution = (struct execution){
+        .member = &bench->member,
+        .argv = TASK_WORDS(arena, TASK_SELF, "probe", "node", "--raw"),
+        .deadline_ms = DEADLINE_MS,
+        .output_limit = OUTPUT_LIMIT};
+}
+
+static void close_bench(struct bench *bench)
+{
+    bench->executor->destroy(bench->executor);
+    process_result_release(&bench->execution.result);
+    sim_cluster_release(&bench->cluster);
+}
+
+static struct process_result *carry_out(struct bench *bench)
+{
+    process_result_release(&bench->execution.result);
+    bench->execution.done = false;
+    bench->executor->start(bench->executor, &bench->execution);
+    while (!bench->execution.done)
+        bench->executor->wait(bench->executor, 250);
+    return &bench->execution.result;
+}
+
+static int64_t now_ms(const struct bench *bench)
+{
+    return bench->executor->steady_us(bench->executor) / 1000;
+}
+
+UNIT_TEST(the_inventory_answers_all_that_the_probe_asks)
+{
+#define KEY(key, function, shape, which) "{\"nvml\": \"" #key "\", \"gpu\": 7, ",
+    static const char *const lines[] = {NVML_QUESTIONS(KEY)};
+#undef KEY
+    struct bench bench;
+    open_bench(&bench);
+    struct process_result *result = carry_out(&bench);
+    assert_true(result->ending == ENDING_EXIT && result->code == 0);
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        assert_mentions(buffer_text(&result->out), lines[i]);
+    assert_in_range(now_ms(&bench), 1, 1000);
+    close_bench(&bench);
+}
+
+UNIT_TEST(an_unknown_program_exits_127)
+{
+    struct bench bench;
+    open_bench(&bench);
+    struct arena *arena = &bench.cluster.arena;
+    const string_list commands[] = {
+        TASK_WORDS(arena, "true"), TASK_WORDS(arena, TASK_SELF, "probe"),
+        TASK_WORDS(arena, TASK_SELF, "probe", "node", "--raw", "--more")};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        bench.execution.argv = commands[i];
+        struct process_result *result = carry_out(&bench);
+        assert_true(result->ending == ENDING_EXIT && result->code == 127);
+        assert_int_equal(result->out.length, 0);
+        assert_mentions(buffer_text(&result->err), commands[i].items[0]);
+    }
+    close_bench(&bench);
+}
+
+UNIT_TEST(a_deadline_keeps_only_what_was_printed_before_it)
+{
+    struct bench bench;
+    open_bench(&bench);
+    bench.cluster.nodes[0].hangs = true;
+    struct process_result *result = carry_out(&bench);
+    assert_int_equal(result->ending, ENDING_DEADLINE);
+    assert_int_equal(now_ms(&bench), DEADLINE_MS);
+    assert_mentions(buffer_text(&result->out), "/proc/meminfo");
+    assert_null(strstr(buffer_text(&result->out), "nvml"));
+
+    bench.member.node = "sim002";
+    bench.execution.deadline_ms = 1;
+    result = carry_out(&bench);
+    assert_true(result->ending == ENDING_DEADLINE && result->out.length == 0);
+    close_bench(&bench);
+}
+
+UNIT_TEST(output_past_the_limit_ends_a_program)
+{
+    struct bench bench;
+    open_bench(&bench);
+    bench.cluster.nodes[0].hangs = true;
+    bench.execution.output_limit = 100;
+    struct process_result *result = carry_out(&bench);
+    assert_true(result->ending == ENDING_FLOOD && result->out.length == 100);
+    assert_in_range(now_ms(&bench), 1, 1000);
+    close_bench(&bench);
+}
+
+UNIT_TEST(output_comes_while_a_program_runs_and_it_can_be_stopped)
+{
+    struct bench bench;
+    open_bench(&bench);
+    struct executor *executor = bench.executor;
+    struct execution *execution = &bench.execution;
+    bench.cluster.nodes[0].hangs = true;
+    executor->start(executor, execution);
+    executor->wait(executor, 5000);
+    assert_true(execution->result.out.length && !execution->done);
+    int64_t printed_ms = now_ms(&bench);
+    executor->wait(executor, 5000);
+    assert_int_equal(now_ms(&bench), printed_ms + 5000);
+    executor->stop(executor, execution);
+    executor->wait(executor, 5000);
+    assert_true(execution->done && execution->result.ending == ENDING_SIGNAL);
+    assert_int_equal(execution->result.code, SIGTERM);
+    assert_int_equal(now_ms(&bench), printed_ms + 5000);
+    close_bench(&bench);
+}
+
+UNIT_TEST(work_is_lost_on_a_node_that_is_not_there)
+{
+    struct bench bench;
+    open_bench(&bench);
+    struct executor *executor = bench.executor;
+    executor->start(executor, &bench.execution);
+    executor->disconnect(executor);
+    assert_true(bench.execution.done && bench.execution.result.ending == ENDING_LOST);
+
+    struct error err;
+    string_list nodes = TASK_WORDS(&bench.cluster.arena, "sim002", "sim003", "other");
+    bench.cluster.nodes[1].unreachable = true;
+    assert_int_equal(executor->connect(executor, &nodes, &err), 0);
+    assert_null(executor->report(executor, "sim003").problem);
+    static const char *const absent[] = {"sim001", "sim002", "other"};
+    for (size_t i = 0; i < COUNT_OF(absent); i++) {
+        bench.member.node = absent[i];
+        assert_int_equal(carry_out(&bench)->ending, ENDING_LOST);
+        assert_non_null(executor->report(executor, absent[i]).problem);
+    }
+    close_bench(&bench);
+}
+
+UNIT_TEST(a_path_is_as_fast_as_its_narrowest_link)
+{
+    struct sim_cluster cluster;
+    sim_cluster_init(&cluster, 64, 1);
+    struct sim_random random = sim_random_for(1, "paths", 0);
+    struct sim_port *own = cluster.nodes[0].ports, *near = cluster.nodes[15].ports,
+                    *far = cluster.nodes[16].ports;
+    assert_int_equal(cluster.leaf_count, 4 * SIM_RAILS);
+    assert_int_equal(own[3].leaf, near[3].leaf);
+    assert_true(own[3].leaf != own[4].leaf && own[3].leaf != far[3].leaf);
+    double least = INFINITY, most = 0;
+    for (int i = 0; i < 10000; i++) {
+        double rate = sim_fabric_rate(&cluster, own, far, &random);
+        least = fmin(least, rate);
+        most = fmax(most, rate);
+    }
+    assert_true(least > 0.95 * SIM_PORT_GBPS && most > least + 4 &&
+                most <= SIM_PORT_GBPS);
+
+    cluster.leaves[own[3].leaf].uplink_share = 0.5;
+    assert_near(sim_fabric_rate(&cluster, &own[3], &near[3], &random), 392, 6);
+    assert_near(sim_fabric_rate(&cluster, &far[3], &own[3], &random), 196, 3);
+    assert_near(sim_fabric_rate(&cluster, &own[4], &far[4], &random), 392, 6);
+    near[3].gbps = 0;
+    assert_near(sim_fabric_rate(&cluster, &own[3], &near[3], &random), 0, 0);
+    sim_cluster_release(&cluster);
+}
+
+UNIT_TEST(faults_fall_on_distinct_nodes_and_spare_half_of_them)
+{
+    for (int seed = 0; seed < 1000; seed++) {
+        struct sim_cluster cluster;
+        sim_cluster_init(&cluster, SIM_FEWEST_NODES + seed % 30, (uint64_t)seed);
+        assert_int_equal(sim_faults_plant(&cluster, STAGE_BIT(STAGE_SOAK)).count, 0);
+        sim_fault_list faults = sim_faults_plant(&cluster, STAGES_ALL);
+        assert_in_range(faults.count, 1, cluster.node_count / 2);
+        string_list nodes = {0}, kinds = {0};
+        VEC_EACH(fault, &faults) {
+            assert_false(list_has(&nodes, fault->node) ||
+                         list_has(&kinds, fault->kind));
+            VEC_PUSH(&cluster.arena, &nodes, fault->node);
+            VEC_PUSH(&cluster.arena, &kinds, fault->kind);
+        }
+        sim_cluster_release(&cluster);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_inventory_answers_all_that_the_probe_asks),
+        cmocka_unit_test(an_unknown_program_exits_127),
+        cmocka_unit_test(a_deadline_keeps_only_what_was_printed_before_it),
+        cmocka_unit_test(output_past_the_limit_ends_a_program),
+        cmocka_unit_test(output_comes_while_a_program_runs_and_it_can_be_stopped),
+        cmocka_unit_test(work_is_lost_on_a_node_that_is_not_there),
+        cmocka_unit_test(a_path_is_as_fast_as_its_narrowest_link),
+        cmocka_unit_test(faults_fall_on_distinct_nodes_and_spare_half_of_them)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
