@@ -173,8 +173,9 @@ struct stage_run *import_store(struct ledger *ledger, const struct import_batch 
     json_object_set_new(details, "unrecognised", json_text_list(&unrecognised));
     struct stage_run *run = store_begin_run(&ledger->store, stage, ORIGIN_IMPORTED,
                                             is_reference, details, err);
-    for (size_t i = 0; run && i < batch->files.count; i++)
-        if (store_file(&ledger->store, run, &batch->files.items[i], i + 1, err) < 0)
+    size_t number = 0;
+    VEC_EACH(file, &batch->files)
+        if (!run || store_file(&ledger->store, run, file, ++number, err) < 0)
             return NULL;
     return run && manifest_finish_run(ledger, run, err) == 0 ? run : NULL;
 }

@@ -82,6 +82,8 @@ static int record_output(struct recorder *recorder, struct execution *execution,
         VEC_PUSH(&scratch, &output.labels,
                  arena_printf(&scratch, "party=%s", recorder->party));
     join_streams(&execution->result, &joined, lengths);
+    if (joined.length && recorder->run->origin == ORIGIN_SIMULATED)
+        buffer_printf(&joined, "%s\n", SIMULATED_MARK);
     int result = joined.length
                      ? store_put_output(recorder->store, recorder->run,
                                         store_log_name(&scratch, member->node), &joined,

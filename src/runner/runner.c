@@ -59,9 +59,9 @@ static int connect_nodes(struct runner *runner)
     string_list wanted = {0}, barred = {0};
     VEC_EACH(node, &runner->request->nodes) {
         const struct note *out = campaign_left_out(runner->campaign, *node);
-        VEC_PUSH(runner->arena,
-                 !out || text_equal(out->id, LEFT_OUT_UNREACHABLE) ? &wanted : &barred,
-                 *node);
+        string_list *list =
+            !out || text_equal(out->id, LEFT_OUT_UNREACHABLE) ? &wanted : &barred;
+        VEC_PUSH(runner->arena, list, *node);
     }
     runner->connected = true;
     if (barred.count)
@@ -144,7 +144,7 @@ static const struct gate *standing_taint(struct runner *runner, enum stage stage
 {
     bool nobody_left = runner_active_nodes(runner).count == 0;
     VEC_EACH(result, &runner->judgement->verdict->gates) {
-        if (!gate_result_taints(*result, stage))
+        if (!(*result)->gate || !gate_result_taints(*result, stage))
             continue;
         VEC_EACH(failure, &(*result)->failures) {
             string_list hosts = labels_hosts(runner->arena, failure->labels);

@@ -135,13 +135,13 @@ static void start_members(struct scheduler *s, struct slot *slot)
 {
     struct execution *executions = slot->turn.executions;
     for (; slot->next < slot->turn.task->members.count; slot->next++) {
-        struct execution *execution = &executions[slot->next],
-                         *before = slot->next ? execution - 1 : NULL;
-        bool waits = before && before->started && before->member->ready;
-        const char *token = waits ? find_token(&s->arena, before) : slot->token;
-        if (!token && !before->done)
-            return;
-        slot->token = token;
+        struct execution *execution = &executions[slot->next];
+        if (slot->next && execution[-1].started && execution[-1].member->ready) {
+            slot->token = find_token(&s->arena, &execution[-1]);
+            if (!slot->token && !execution[-1].done)
+                return;
+        }
+        const char *token = slot->token;
         if (!token || slot->cut_short) {
             *execution = (struct execution){
                 .member = execution->member,

@@ -43,7 +43,7 @@ void log_plain_spaces(char *text)
     for (const char *at = out; *at; at++) {
         bool no_break = at[0] == '\xc2' && at[1] == '\xa0';
         at += no_break;
-        *out++ = no_break ? ' ' : *at;
+        *out++ = (char)(no_break ? ' ' : *at);
     }
     *out = '\0';
 }

@@ -84,6 +84,13 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
         .pool = pool, .sink = sink, .source = source, .text = text};
     log_strip_colour(text);
     log_plain_spaces(text);
+    char *mark = strstr(text, SIMULATED_MARK);
+    if (mark && source->origin != ORIGIN_SIMULATED && source->origin != ORIGIN_MEASURED)
+        return error_set(err,
+                         "%s comes from a simulation, and is no evidence of a cluster",
+                         source->file);
+    if (mark && strcmp(mark, SIMULATED_MARK "\n") == 0)
+        *mark = '\0';
     /* Looked at first, since a document's reader edits the text. */
     bool is_also_log = false;
     for (const struct tool *const *tool = tool_table; *tool && !is_also_log; tool++)

@@ -4,6 +4,9 @@
 
 #include "tools/reading.h"
 
+/* The last line of simulated output, which stays with a file that leaves its folder. */
+#define SIMULATED_MARK "# shakedown: the output above is simulated"
+
 enum tool_input {
     TOOL_DOCUMENT, /* takes the whole text; only the first that recognises it reads */
     TOOL_LOG,      /* takes lines; one log may hold the output of several */

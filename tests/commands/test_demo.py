@@ -168,3 +168,12 @@ def test_bad_options_write_nothing(sd, words):
     assert result.stderr
     assert not result.stdout
     assert not list(sd.folder.iterdir())
+
+
+def test_raw_output_taken_out_of_its_folder_is_still_no_evidence(sd):
+    sd("demo", "--healthy", "--nodes", "2", "--out", "h", status=0)
+    [raw] = sd.folder.glob("h/node/*/raw")
+    raw.rename(sd.folder / "logs")
+    for command in (["judge"], ["import", "real"]):
+        result = sd(*command, "--contract", "h/contract.yaml", "logs", status=2)
+        assert "comes from a simulation" in result.stderr
