@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/hostlist.h"
+#include "base/map.h"
 #include "base/text.h"
 #include "report/page.h"
 #include "report/report.h"
@@ -16,6 +17,7 @@ struct writer {
     struct arena *arena;
     const struct verdict *verdict;
     size_t most; /* entries of one list */
+    struct map explained; /* reasons that an earlier gate has given in full */
 };
 
 #define detail(w, label, ...) page_item(&(w)->page, 4, LABEL_WIDTH, label, __VA_ARGS__)
@@ -102,9 +104,18 @@ static void show_gaps(struct writer *w, const struct gate_result *result)
 {
     for (size_t i = 0; i < result->holds.count && i < w->most; i++) {
         const struct hold *hold = result->holds.items[i];
-        detail(w, "why", "%s%s%s%s", hold->reason, hold->nodes.count ? " (" : "",
-               hosts_text(w, &hold->nodes), hold->nodes.count ? ")" : "");
-        if (hold->file)
+        const char *why = arena_printf(
+            w->arena, "%s%s%s%s", hold->reason, hold->nodes.count ? " (" : "",
+            hosts_text(w, &hold->nodes), hold->nodes.count ? ")" : "");
+        const char *key = arena_printf(w->arena, "%s %s:%u", why,
+                                       hold->file ? hold->file : "", hold->line);
+        bool is_repeat = w->most == SHOWN_ENTRIES && map_get(&w->explained, key);
+        map_put(w->arena, &w->explained, key, w);
+        /* One lost node holds every gate. Beside a failure, once is enough. */
+        if (is_repeat && result->failure_count && result->missing_count)
+            continue;
+        detail(w, "why", "%s", why);
+        if (hold->file && !is_repeat)
             detail(w, "", "%s%s", cite(w, hold->file, hold->line),
                    hold->count > 1 ? ", and others" : "");
     }
@@ -151,7 +162,11 @@ static void show_untested(struct writer *w, const struct gate_result *result)
                                                  : "NOT TESTED",
                TONE_WARNING);
     show_gaps(w, result);
-    if (result->has_worst)
+    /* A place that met the limit is not named, since that would read as blame. */
+    if (result->has_worst && result->missing_count && result->judged)
+        detail(w, "so far", "%s; %s (%zu result%s)", result->worst.value.text,
+               result->worst.limit.text, result->judged, text_plural(result->judged));
+    else if (result->has_worst)
         show_observation(w, &result->worst, result->gate);
     if (result->next)
         detail(w, "get it", "%s", result->next);

@@ -177,3 +177,13 @@ def test_raw_output_taken_out_of_its_folder_is_still_no_evidence(sd):
     for command in (["judge"], ["import", "real"]):
         result = sd(*command, "--contract", "h/contract.yaml", "logs", status=2)
         assert "comes from a simulation" in result.stderr
+
+
+def test_the_report_names_no_healthy_node_and_cites_a_hang_once(sd):
+    page = sd("demo", "--out", "ev", status=1).stdout
+    verdict, planted = page.split("Planted in the simulated cluster")
+    hung = next(line.split()[0] for line in planted.splitlines() if " hang " in line)
+    assert {line.split("node=")[1][:6] for line in verdict.splitlines() if "node=" in line} <= {
+        line.split()[0] for line in planted.splitlines()[1:]
+    }
+    assert verdict.count(f"raw/{hung}.log:1\n") == 1
