@@ -3,25 +3,60 @@
 
 #include "probes/probe.h"
 #include "base/decode.h"
+#include "base/text.h"
 #include "cli/cli.h"
+#include "evidence/task.h"
 #include "report/report.h"
 #include "tools/tool.h"
 
 enum { DEADLINE_MS = 120000, OUTPUT_LIMIT = 16 << 20 };
 
-static int run_in_child(struct args *args, const struct probe *probe)
+static int read_request(struct args *args, const struct probe *probe,
+                        struct probe_request *request, struct error *err)
 {
-    const char *root = args_value(args, "root");
-    const char *argv[] = {process_own_path(&args->arena), "probe", probe->name, "--raw",
-                          root ? "--root" : NULL,         root,    NULL};
+    VEC_EACH(option, &args->options)
+        for (const struct probe *const *other = probe_table; *other; other++)
+            if (text_index(option->key, (*other)->options) >= 0 &&
+                text_index(option->key, probe->options) < 0)
+                return error_set(err, "--%s goes with the probe %s", option->key,
+                                 (*other)->name);
+    *request = (struct probe_request){.root = args_value(args, "root"),
+                                      .serve = args_has(args, "serve"),
+                                      .bind = args_value(args, "bind"),
+                                      .connect = args_value(args, "connect"),
+                                      .peer = args_value(args, "peer")};
+    if (args_duration(args, "duration", &request->duration_ms, err) < 0 ||
+        args_duration(args, "wait", &request->wait_ms, err) < 0)
+        return -1;
+    return probe->check ? probe->check(request, err) : 0;
+}
+
+/* The same request with --raw, NULL-terminated. */
+static const char *const *child_words(struct args *args, const struct probe *probe)
+{
+    struct arena *arena = &args->arena;
+    string_list argv =
+        TASK_WORDS(arena, process_own_path(arena), "probe", probe->name, "--raw");
+    VEC_EACH(option, &args->options)
+        if (text_index(option->key, probe->options) >= 0)
+            VEC_PUSH(arena, &argv,
+                     arena_printf(arena, "--%s=%s", option->key, option->value));
+    VEC_PUSH(arena, &argv, NULL);
+    return argv.items;
+}
+
+static int run_in_child(struct args *args, const struct probe *probe,
+                        const struct probe_request *request)
+{
+    int64_t deadline_ms = DEADLINE_MS + 2 * request->duration_ms + 4 * request->wait_ms;
     struct run_printer printer = {
         .out = stdout, .json = args_has(args, "json"), .whole = args_has(args, "all")};
     struct sink sink = report_runs_sink(&printer);
     struct process_result result;
     struct pool pool = {0};
     struct error err;
-    process_run(&(struct process_request){.argv = argv,
-                                          .deadline_ms = DEADLINE_MS,
+    process_run(&(struct process_request){.argv = child_words(args, probe),
+                                          .deadline_ms = deadline_ms,
                                           .output_limit = OUTPUT_LIMIT},
                 &result);
     fputs(buffer_text(&result.err), stderr);
@@ -44,12 +79,13 @@ static int run(struct args *args)
     const struct probe *probe = args_expect(args, 1, 1, &err) < 0
                                     ? NULL
                                     : probe_find(args->operands.items[0], &err);
-    if (!probe)
+    struct probe_request request;
+    if (!probe || read_request(args, probe, &request, &err) < 0)
         return cli_fail(&err);
-    if (!args_has(args, "raw"))
-        return run_in_child(args, probe);
-    probe->capture(stdout, args_has(args, "root") ? args_value(args, "root") : "");
-    return EXIT_OK;
+    /* A server's peer needs its first words while it still runs. */
+    if (!args_has(args, "raw") && !request.serve)
+        return run_in_child(args, probe, &request);
+    return probe->capture(stdout, &request) ? EXIT_OK : EXIT_FAULT;
 }
 
 static void list_probes(void)
@@ -69,12 +105,24 @@ const struct command command_probe = {
         (const struct option[]){
             {"raw", NULL, "Print its observations, for `judge` or `import` elsewhere",
              false},
-            {"root", "DIR", "Read /proc, /sys and /etc below DIR", false},
+            {"root", "DIR", "node: read /proc, /sys and /etc below DIR", false},
+            {"serve", NULL,
+             "tcp: print `ready TOKEN`, and serve one client that has it", false},
+            {"bind", "ADDRESS", "tcp: serve on this address only (default: all)",
+             false},
+            {"connect", "TOKEN", "tcp: measure the path to the server that printed it",
+             false},
+            {"peer", "NAME", "tcp: that server's name, which is looked up", false},
+            {"duration", "TIME", "tcp: how long the client sends (default: 2s)", false},
+            {"wait", "TIME", "tcp: for the other end (default: 15s; with --serve, 2m)",
+             false},
             OPTION_ALL,
             OPTION_JSON,
             {0}},
     .examples = "  shakedown probe node\n  shakedown probe node --raw > "
-                "\"$(hostname).inventory\"\n",
+                "\"$(hostname).inventory\"\n"
+                "  shakedown probe tcp --serve                          # on gpu002\n"
+                "  shakedown probe tcp --peer gpu002 --connect TOKEN    # on gpu001\n",
     .more_help = list_probes,
     .run = run,
 };

@@ -65,6 +65,12 @@ const struct metric_info metric_table[] = {
     {"port.firmware", NULL, FACT, METRIC_SOFTWARE, "Firmware of an RDMA device"},
     {"port.active_count", "count", FACT, METRIC_TAINTS, "Active RDMA ports of a node"},
 
+    {"tcp.bandwidth", "Gb/s", MORE, 0, "What one TCP stream delivers from node to peer"},
+    {"tcp.latency", "us", LESS, 0, "Median time of a round trip over TCP"},
+    {"tcp.resolves", "count", FACT, 0, "1 if the peer's name leads to an address of its own"},
+    {"tcp.resolution", NULL, FACT, 0, "Where that name leads: peer, elsewhere or nowhere"},
+    {"tcp.address", NULL, FACT, METRIC_PRIVATE, "The address at which the peer answered"},
+
     {"rdma.bandwidth", "Gb/s", MORE, 0, "Average bandwidth between two ports"},
     {"rdma.latency", "us", LESS, 0, "Typical (median) latency"},
     {"rdma.latency_mean", "us", LESS, 0, "Mean latency"},

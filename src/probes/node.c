@@ -110,7 +110,7 @@ static void capture_pci(struct capture *capture)
                                         "number", (int)devices.count));
 }
 
-static void capture_node(FILE *out, const char *root)
+static bool capture_node(FILE *out, const struct probe_request *request)
 {
     static const char *const files[] = {"proc/cpuinfo",
                                         "proc/meminfo",
@@ -119,7 +119,7 @@ static void capture_node(FILE *out, const char *root)
                                         "sys/devices/system/cpu/online",
                                         "sys/devices/system/node/online",
                                         NULL};
-    struct capture capture = {out, root, {0}};
+    struct capture capture = {out, request->root ? request->root : "", {0}};
     struct utsname system = {0};
     uname(&system);
     json_t *start =
@@ -135,11 +135,13 @@ static void capture_node(FILE *out, const char *root)
     probe_nvml(out);
     probe_print(out, json_pack("{ss}", "end", "inventory"));
     arena_release(&capture.arena);
+    return true;
 }
 
 const struct probe probe_node = {
     .name = "node",
     .summary = "CPU, memory, kernel, NICs, and GPUs through NVML",
     .tool = "inventory",
+    .options = (const char *const[]){"root", NULL},
     .capture = capture_node,
 };

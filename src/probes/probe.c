@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 
-extern const struct probe probe_node;
+extern const struct probe probe_node, probe_tcp;
 
-const struct probe *const probe_table[] = {&probe_node, NULL};
+const struct probe *const probe_table[] = {&probe_node, &probe_tcp, NULL};
 
 const struct probe *probe_find(const char *name, struct error *err)
 {

@@ -6,13 +6,24 @@
 
 #include "base/json.h"
 
+/* What the command line asks of a probe. What it does not state is NULL or 0. */
+struct probe_request {
+    const char *root; /* stands for / in every path that is read */
+    bool serve;       /* wait for a peer, which measures and has the results */
+    const char *bind, *connect, *peer;
+    int64_t duration_ms, wait_ms;
+};
+
 struct probe {
     const char *name;
     const char *summary;
-    const char *tool; /* the reader of its output */
+    const char *tool;           /* the reader of its output */
+    const char *const *options; /* the names of those that only it takes */
+    /* Optional: refuse a request that makes no sense. */
+    int (*check)(const struct probe_request *request, struct error *err);
     /* Runs in a child of its own, since a sick GPU hangs the calls made to it.
-     * `root` stands for / in every path that it reads. */
-    void (*capture)(FILE *out, const char *root);
+     * Returns whether it got to its end; if not, its observations say why. */
+    bool (*capture)(FILE *out, const struct probe_request *request);
 };
 
 extern const struct probe *const probe_table[]; /* NULL-terminated */

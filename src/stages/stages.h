@@ -24,3 +24,10 @@ const struct stage_driver *stage_driver_find(enum stage stage);
 /* One task for each node, which takes its inventory. */
 void stage_plan_inventory(struct arena *arena, const string_list *nodes,
                           task_list *tasks);
+
+/* Whether some gate is on a tcp.* metric. */
+bool stage_wants_tcp(const struct contract *contract);
+/* One task for each node, in which it sends to the next by name for `duration_ms`, and
+ * waits `wait_ms` for any answer. None for fewer than two nodes. */
+void stage_plan_tcp_ring(struct arena *arena, const string_list *nodes,
+                         int64_t duration_ms, int64_t wait_ms, task_list *tasks);

@@ -7,12 +7,15 @@
 #include "base/secrets.h"
 
 extern const struct tool tool_inventory, tool_measurements, tool_nccl_debug,
-    tool_nccl_json, tool_nccl_tests, tool_nccom_test, tool_perftest, tool_perftest_json;
+    tool_nccl_json, tool_nccl_tests, tool_nccom_test, tool_perftest, tool_perftest_json,
+    tool_tcp;
 
 const struct tool *const tool_table[] = {
-    &tool_inventory,     &tool_measurements, &tool_nccl_json,
-    &tool_perftest_json, &tool_nccl_tests,   &tool_nccl_debug,
-    &tool_nccom_test,    &tool_perftest,     NULL,
+    &tool_inventory,  &tool_measurements,
+    &tool_nccl_json,  &tool_perftest_json,
+    &tool_nccl_tests, &tool_nccl_debug,
+    &tool_nccom_test, &tool_perftest,
+    &tool_tcp,        NULL,
 };
 
 const struct tool *tool_find(const char *name)

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The TCP probe: which end to be, and what both print first and last. */
+
+#include "probes/tcp/tcp.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+
+static int check(const struct probe_request *request, struct error *err)
+{
+    struct endpoint endpoint;
+    if (request->serve == (request->connect != NULL))
+        return error_set(err, "the probe tcp needs either --serve or --connect");
+    if (request->duration_ms > TCP_LONGEST_MS || request->wait_ms > TCP_LONGEST_MS)
+        return error_set(err, "--duration and --wait are at most an hour");
+    if (request->serve && (request->peer || request->duration_ms))
+        return error_set(err, "--peer and --duration go with --connect");
+    if (request->serve)
+        return !request->bind || tcp_endpoint(request->bind, 0, &endpoint)
+                   ? 0
+                   : error_set(err, "--bind takes an IPv4 or IPv6 address, not '%s'",
+                               request->bind);
+    if (request->bind)
+        return error_set(err, "--bind goes with --serve");
+    if (!request->peer)
+        return error_set(err, "--connect needs --peer, the name of the server's node");
+    struct arena arena = {0};
+    struct token token;
+    int result = tcp_token_parse(&arena, request->connect, &token, err);
+    arena_release(&arena);
+    return result;
+}
+
+static bool capture(FILE *out, const struct probe_request *request)
+{
+    struct error err;
+    struct utsname system = {0};
+    uname(&system);
+    json_t *start = json_pack("{ss si ss ss}", "shakedown", "tcp", "version",
+                              TCP_VERSION, "time", clock_format(clock_now_us()).text,
+                              "side", request->serve ? "server" : "client");
+    json_put_text(start, "host", system.nodename);
+    json_put_text(start, "peer", request->peer);
+    probe_print(out, start);
+    if ((request->serve ? tcp_serve : tcp_measure)(out, request, &err) == 0)
+        return true;
+    probe_print(out, json_pack("{so}", "error", json_text(err.text)));
+    return false;
+}
+
+const struct probe probe_tcp = {
+    .name = "tcp",
+    .summary = "Bandwidth, latency and name resolution between two nodes",
+    .tool = "tcp",
+    .options = (const char *const[]){"serve", "bind", "connect", "peer", "duration",
+                                     "wait", NULL},
+    .check = check,
+    .capture = capture,
+};

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "stages/needs.h"
+
+#define ON(name) STAGE_BIT(STAGE_##name)
+#define PROGRAMS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+enum { DEADLINE_MS = 30000, OUTPUT_LIMIT = 1 << 16 };
+
+const struct outside_tool outside_tools[] = {
+    {"perftest", PROGRAMS("ib_write_bw", "ib_write_lat"), ON(RDMA),
+     "install the package perftest"},
+    {"nccl-tests", PROGRAMS("all_reduce_perf"), STAGES_COLLECTIVE | ON(CONTENTION),
+     "build github.com/NVIDIA/nccl-tests with MPI=1, and put build/ on the PATH"},
+    {"mpirun", PROGRAMS("mpirun"), ON(PAIRS) | ON(SCALE) | ON(CONTENTION),
+     "install Open MPI, or start the ranks with srun"},
+    {"torchrun", PROGRAMS("torchrun"), ON(TRAIN) | ON(DRILLS), "pip install torch"},
+    {"dcgmi", PROGRAMS("dcgmi"), ON(SOAK), "install NVIDIA's DCGM"},
+    {"fio", PROGRAMS("fio"), ON(STORAGE) | ON(CONTENTION), "install the package fio"},
+    {0},
+};
+
+const stage_set stages_on_gpus = STAGES_COLLECTIVE | ON(CONTENTION) | ON(TRAIN) |
+                                 ON(INFERENCE) | ON(DRILLS) | ON(SOAK);
+const stage_set stages_on_rdma = ON(RDMA);
+
+/* Printed in one piece, since half a table is an error to its reader. */
+static const char search[] =
+    "t=$(echo metric,value,unit,program; for p; do "
+    "if command -v \"$p\" >/dev/null; then n=1; else n=0; fi; "
+    "echo \"" NEEDS_FOUND ",$n,count,$p\"; done); echo \"$t\"";
+
+void stage_plan_search(struct arena *arena, const string_list *nodes, task_list *tasks)
+{
+    string_list argv = TASK_WORDS(arena, "/bin/sh", "-c", search, "sh");
+    for (const struct outside_tool *tool = outside_tools; tool->name; tool++)
+        for (const char *const *program = tool->programs; *program; program++)
+            VEC_PUSH(arena, &argv, *program);
+    VEC_EACH(node, nodes) {
+        struct task task = {.name = arena_printf(arena, "search %s", *node),
+                            .deadline_ms = DEADLINE_MS,
+                            .output_limit = OUTPUT_LIMIT};
+        VEC_PUSH(arena, &task.members,
+                 (struct member){.node = *node, .argv = argv, .tool = "csv"});
+        VEC_PUSH(arena, tasks, task);
+    }
+}

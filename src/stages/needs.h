@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What each stage's measurements need on a node, and how to look for it. */
+#pragma once
+
+#include "evidence/stage.h"
+#include "evidence/task.h"
+
+/* The metric of a search: 1 or 0, for the program in its label `program`. */
+#define NEEDS_FOUND "doctor.found"
+
+struct outside_tool {
+    const char *name;
+    const char *const *programs; /* all must be on the PATH; NULL-terminated */
+    stage_set stages;            /* whose results come from it */
+    const char *remedy;
+};
+
+extern const struct outside_tool outside_tools[]; /* ends with a NULL name */
+extern const stage_set stages_on_gpus, stages_on_rdma;
+
+/* One task for each node, which looks for the programs and runs none of them. */
+void stage_plan_search(struct arena *arena, const string_list *nodes, task_list *tasks);

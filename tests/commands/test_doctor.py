@@ -1,0 +1,94 @@
+"""doctor on this machine. tests/remote/test_network.py has it on several."""
+
+import json
+
+import pytest
+
+CONTRACT = """\
+version: 1
+name: t
+scope: partial
+cluster: {nodes: localhost}
+site: {env: {PATH: "%s"}}
+gates:
+  - {id: one, metric: %s, min: 1}
+"""
+
+
+def doctor(sd, *options, status, env=None):
+    temporary = sd.folder / "tmp"
+    temporary.mkdir()
+    env = {"TMPDIR": str(temporary), **(env or {})}
+    before = set(sd.folder.rglob("*"))
+    result = sd("doctor", "--patience", "30s", *options, status=status, env=env)
+    assert set(sd.folder.rglob("*")) == before
+    return result.stdout
+
+
+def test_says_what_this_release_runs(sd):
+    text = doctor(sd, status=0)
+    assert "\n  node          runs\n" in text
+    assert "\n  rdma          import" in text
+    assert "no verdict on their health" in text
+
+
+def test_tools_are_found_on_the_contracts_path_and_never_run(sd):
+    for name in ("fio", "ib_write_bw"):
+        sd.write(f"bin/{name}", f"#!/bin/sh\n: >{sd.folder}/ran\n")
+        (sd.folder / "bin" / name).chmod(0o755)
+    contract = sd.write("c.yaml", CONTRACT % (sd.folder / "bin", "cpu.count"))
+    report = json.loads(doctor(sd, "--contract", contract, "--json", status=0))
+    stages = {stage["stage"]: stage for stage in report["stages"]}
+    assert report["ready"]
+    assert [check["text"] for check in report["checks"] if check["topic"] == "tools"] == [
+        "on the PATH: fio",
+        "not on the PATH: perftest, nccl-tests, mpirun, torchrun, dcgmi",
+    ]
+    assert stages["storage"] == {"stage": "storage", "state": "import", "missing": []}
+    lack = stages["rdma"]["missing"][-1]
+    assert (lack["text"], lack["nodes"]) == ("no ib_write_lat", "localhost")
+    assert "perftest" in lack["remedy"]
+
+
+def test_a_tcp_gate_cannot_be_met_by_one_node(sd):
+    contract = sd.write("c.yaml", CONTRACT % ("/bin", "tcp.resolves"))
+    assert "blocked  no second node" in doctor(sd, "--contract", contract, status=1)
+
+
+@pytest.mark.parametrize(
+    ("script", "patience", "cause"),
+    [
+        (
+            'while [ "$1" != -- ]; do shift; done; echo "no route to $2" >&2; exit 255',
+            "30s",
+            "it cannot be reached: no route to NODE",
+        ),
+        ("exec sleep 600", "100ms", "it does not answer"),
+    ],
+)
+def test_nodes_that_fail_alike_share_a_line(sd, script, patience, cause):
+    ssh = sd.folder / sd.write("bin/ssh", f"#!/bin/sh\n{script}\n")
+    ssh.chmod(0o755)
+    options = ["--launcher", "ssh", "--nodes", "127.0.0.[1-9]", "--patience", patience, "--json"]
+    result = sd("doctor", *options, status=1, env={"PATH": f"{ssh.parent}:/usr/bin:/bin"})
+    report = json.loads(result.stdout)
+    assert report["checks"] == [
+        {"topic": "reach", "level": "problem", "nodes": "127.0.0.[1-9]", "text": cause}
+    ]
+    assert (report["ready"], report["stages"][0]["state"]) == (False, "blocked")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("node", "usage"),
+        ("--launcher ssh", "needs --nodes"),
+        ("--nodes 127.0.0.[1-2]", "only this machine"),
+        ("--contract absent.yaml", "No such file"),
+        ("--agent absent", "No such file"),
+    ],
+)
+def test_bad_usage(sd, line, cause):
+    result = sd("doctor", *line.split(), status=2)
+    assert cause in result.stderr
+    assert result.stdout == ""
