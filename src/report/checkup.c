@@ -182,8 +182,10 @@ static void check_tools(struct checkup *checkup, const struct seen_node *node)
         return;
     }
     string_list found = {0}, absent = {0};
-    for (const struct outside_tool *tool = outside_tools; tool->name; tool++)
-        VEC_PUSH(arena, lacks(node, tool) ? &absent : &found, tool->name);
+    for (const struct outside_tool *tool = outside_tools; tool->name; tool++) {
+        string_list *list = lacks(node, tool) ? &absent : &found;
+        VEC_PUSH(arena, list, tool->name);
+    }
     if (found.count)
         check(checkup, node, "tools", REMARK_OK,
               arena_printf(arena, "on the PATH: %s", text_join(arena, &found, ", ")));

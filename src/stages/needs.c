@@ -24,10 +24,9 @@ const stage_set stages_on_gpus = STAGES_COLLECTIVE | ON(CONTENTION) | ON(TRAIN) 
 const stage_set stages_on_rdma = ON(RDMA);
 
 /* Printed in one piece, since half a table is an error to its reader. */
-static const char search[] =
-    "t=$(echo metric,value,unit,program; for p; do "
-    "if command -v \"$p\" >/dev/null; then n=1; else n=0; fi; "
-    "echo \"" NEEDS_FOUND ",$n,count,$p\"; done); echo \"$t\"";
+static const char search[] = "t=$(echo metric,value,unit,program; for p; do "
+                             "if command -v \"$p\" >/dev/null; then n=1; else n=0; fi; "
+                             "echo \"" NEEDS_FOUND ",$n,count,$p\"; done); echo \"$t\"";
 
 void stage_plan_search(struct arena *arena, const string_list *nodes, task_list *tasks)
 {

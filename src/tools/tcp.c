@@ -41,8 +41,6 @@ static int begin(struct reading *reading, struct test *test, unsigned line,
     reading_fact(reading, run, "transport", "socket");
     run->content = hash_text(hash_text(0, json_get_text(observation, "time")),
                              json_get_text(observation, "peer"));
-    /* The client speaks for the test; a server may just have waited in vain. */
-    run->yields = test->is_server ? NULL : yields;
     return 0;
 }
 
@@ -81,7 +79,9 @@ static void read_observation(struct reading *reading, struct test *test,
     int64_t bytes = json_get_integer(observation, "received_bytes", -1),
             elapsed_us = json_get_integer(observation, "elapsed_us", 0);
     if (error) {
-        reading_mark(reading, test->run, RUN_FAILED, line, "%s", error);
+        /* Only the client can fail a test; a server may just have waited in vain. */
+        reading_mark(reading, test->run, test->is_server ? RUN_INCOMPLETE : RUN_FAILED,
+                     line, "%s", error);
     } else if (json_is_array(json_object_get(observation, "resolved")) &&
                !test->name_line) {
         read_name(reading, test, observation);

@@ -103,7 +103,7 @@ def drain(connection):
         pass
 
 
-def test_measures_once_and_then_listens_no_more(sd, serve):
+def test_measures_once_and_then_ends(sd, serve):
     server = serve()
     assert server.addresses == ["127.0.0.1"]
     run = measure(sd, server.token)
@@ -236,6 +236,14 @@ def test_gates(sd, old, new, verdict):
     assert sd.judge("--contract", contract, log)["verdict"] == verdict
 
 
+def test_a_server_alone_neither_passes_nor_fails_a_gate(sd, serve):
+    contract = sd.write("c.yaml", CONTRACT % ("a,b", "tcp.bandwidth", "10 Gb/s"))
+    first = serve().first
+    for last in ('{"end": "tcp"}', '{"error": "no client came with the secret"}'):
+        log = sd.write("b.log", f"{first}{last}\n")
+        assert sd.judge("--contract", contract, log)["verdict"] == "hold"
+
+
 @pytest.mark.parametrize(
     ("nodes", "metric", "tests"),
     [
@@ -248,7 +256,7 @@ def test_gates(sd, old, new, verdict):
 def test_the_ring_is_planned_only_for_a_gate(sd, nodes, metric, tests):
     contract = sd.write("c.yaml", CONTRACT % (nodes, metric, 1))
     plan = sd("run", "--dry-run", "--launcher", "ssh", "--contract", contract, status=0).stdout
-    clients = re.findall(r"^ *(\w+)\b.*--peer=(\w+)", plan, re.MULTILINE)
+    clients = re.findall(r"on (\w+): .*--peer=(\w+)", plan)
     assert [" to ".join(pair) for pair in clients] == tests
     assert plan.count("--serve") == len(tests)
 

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -83,6 +84,13 @@ def test_the_slow_link_and_the_bad_names_are_the_ones_that_fail(hosts, head, tmp
         verdict = head("run", "n[1-4]", status=1)
     assert failing(verdict) == {"bandwidth": [("n2", "n3")], "names": [("n3", "n4"), ("n4", "n1")]}
     assert not any(gate["missing"] for gate in verdict["gates"])
+    busy = {}
+    for entry in map(json.loads, (tmp_path / "out/journal.jsonl").read_text().splitlines()):
+        if entry["type"] == "attempt-start":
+            assert all(nodes.isdisjoint(entry["nodes"]) for nodes in busy.values())
+            busy[entry["seq"]] = set(entry["nodes"])
+        elif entry["type"] == "attempt-end":
+            del busy[entry["attempt"]]
 
 
 def test_a_wrong_secret_and_an_address_that_swallows_packets(hosts, tmp_path):
@@ -107,6 +115,21 @@ def test_a_wrong_secret_and_an_address_that_swallows_packets(hosts, tmp_path):
     found = {each["metric"]: each["value"] for each in run["measurements"]}
     assert (run["status"], found["tcp.resolution"]) == ("ok", "nowhere")
     assert "loopback" not in run["facts"]
+
+
+def test_a_silent_name_server_is_given_up(hosts, tmp_path):
+    (tmp_path / "nsswitch.conf").write_text("hosts: dns\n")
+    silent = (
+        "import socket, subprocess, sys; mock = socket.socket(type=socket.SOCK_DGRAM);"
+        "mock.bind(('127.0.0.1', 53)); subprocess.run(sys.argv[1:])"
+    )
+    words = ["--connect", f"1,{'0' * 64},10.77.0.12", "--peer", "n2", "--wait", "200ms", "--raw"]
+    argv = [sys.executable, "-c", silent, EXECUTABLE, "probe", "tcp", *words]
+    do = f"mount --bind {tmp_path}/nsswitch.conf /etc/nsswitch.conf"
+    with changed(hosts, "n1", do, "umount /etc/nsswitch.conf"):
+        output = hosts.run("n1", *argv, env={"RES_OPTIONS": "timeout:30"}).stdout
+    assert "the resolver does not answer in time" in output
+    assert "cannot reach the peer" in output
 
 
 def test_doctor_on_healthy_nodes(hosts, head):
