@@ -112,6 +112,7 @@ static int read_options(struct run_job *job, struct error *err)
     request->summarize = report_summary;
     request->keep_going = args_has(args, "keep-going");
     request->approved = args_has(args, "approve");
+    request->is_rehearsal = args_has(args, "rehearse");
     request->party = args_value(args, "party");
     if (request->party && text_index(request->party, parties) < 0)
         return error_set(err, "--party is buyer or supplier, not '%s'", request->party);

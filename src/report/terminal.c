@@ -16,7 +16,7 @@ struct writer {
     struct page page;
     struct arena *arena;
     const struct verdict *verdict;
-    size_t most; /* entries of one list */
+    size_t most;          /* entries of one list */
     struct map explained; /* reasons that an earlier gate has given in full */
 };
 

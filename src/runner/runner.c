@@ -289,7 +289,7 @@ void runner_describe(const struct contract *contract, const struct run_request *
     struct arena arena = {0};
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
         const struct stage_driver *driver = stage_driver_find((enum stage)stage);
-        struct stage_input input = {contract, request->nodes, 0};
+        struct stage_input input = {contract, request->nodes, 0, request->is_rehearsal};
         if (!(request->stages & STAGE_BIT(stage)))
             continue;
         if (!driver)

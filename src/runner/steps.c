@@ -206,7 +206,8 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
      */
     for (int step = 0;; step++) {
         struct stage_input input = {runner->ledger->contract,
-                                    runner_active_nodes(runner), step};
+                                    runner_active_nodes(runner), step,
+                                    runner->request->is_rehearsal};
         task_list tasks = {0};
         if (!steps_plan(runner->arena, driver, &input, runner->request, &tasks))
             break;

@@ -26,7 +26,8 @@ static bool plan(struct arena *arena, const struct stage_input *input, task_list
 {
     if (input->step == 0)
         stage_plan_inventory(arena, &input->nodes, tasks);
-    else if (input->step == 1 && stage_wants_tcp(input->contract))
+    else if (input->step == 1 && !input->is_rehearsal &&
+             stage_wants_tcp(input->contract))
         stage_plan_tcp_ring(arena, &input->nodes, TCP_DURATION_MS, TCP_WAIT_MS, tasks);
     return tasks->count > 0;
 }

@@ -9,6 +9,7 @@ struct stage_input {
     const struct contract *contract;
     string_list nodes; /* those that still take part */
     int step;          /* from 0; a step starts when the one before it is over */
+    bool is_rehearsal; /* the names stand for no host, and must not be looked up */
 };
 
 struct stage_driver {

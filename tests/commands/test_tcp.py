@@ -259,6 +259,9 @@ def test_the_ring_is_planned_only_for_a_gate(sd, nodes, metric, tests):
     clients = re.findall(r"on (\w+): .*--peer=(\w+)", plan)
     assert [" to ".join(pair) for pair in clients] == tests
     assert plan.count("--serve") == len(tests)
+    rehearsal = sd("run", "--dry-run", "--rehearse", "--contract", contract, status=0).stdout
+    assert "probe node" in rehearsal
+    assert "--peer" not in rehearsal
 
 
 @pytest.mark.parametrize(
