@@ -77,7 +77,9 @@ static void try_again(struct fleet *fleet, struct peer *peer, const char *proble
                       bool suspected)
 {
     const char *said = peer->complaint ? peer->complaint : peer->channel->said;
-    if (peer->tries >= MOST_TRIES || fleet->closing) {
+    /* No node is given up for a failure that may have been another's. */
+    bool was_alone = !fleet->site->launcher->is_shared || peer->suspected;
+    if ((peer->tries >= MOST_TRIES && was_alone) || fleet->closing) {
         peer_lose(
             fleet, peer,
             arena_printf(fleet->arena, "%s%s%s", problem, *said ? ": " : "", said));
@@ -85,7 +87,7 @@ static void try_again(struct fleet *fleet, struct peer *peer, const char *proble
     }
     peer_leave_channel(fleet, peer);
     peer->state = PEER_WANTED;
-    peer->suspected = suspected;
+    peer->suspected = suspected || peer->tries >= MOST_TRIES;
 }
 
 /* Of the nodes on a stalled shared stream, the silent one is the cause: the others
@@ -99,7 +101,7 @@ static void check_peer(struct fleet *fleet, struct peer *peer, int64_t now_us)
         /* One bad node can fail a whole shared channel before any has spoken. */
         try_again(fleet, peer,
                   peer->pongs ? "its connection ended" : "it cannot be reached",
-                  peer->state != PEER_UP);
+                  peer->state != PEER_UP && !peer->spoke);
     } else if (peer->state == PEER_CONNECTING) {
         if (now_us - peer->since_us > patience_us)
             try_again(fleet, peer,
@@ -268,12 +270,14 @@ static int64_t steady_us(struct executor *self)
 }
 
 /* A shared channel outlives its agents while a stalled node holds it open; an agent
- * that has gone falls silent. */
+ * that has gone falls silent. Ending one kills its scripts before they can clean up,
+ * so those under way may finish. */
 static bool anyone_is_left(const struct fleet *fleet)
 {
     int64_t quiet_us = fleet->site->patience_ms * 1000 / 2, now_us = clock_steady_us();
     VEC_EACH(peer, &fleet->peers)
-        if ((*peer)->state == PEER_UP && now_us - (*peer)->heard_us < quiet_us)
+        if (((*peer)->state == PEER_UP && now_us - (*peer)->heard_us < quiet_us) ||
+            ((*peer)->state == PEER_CONNECTING && fleet->site->launcher->is_shared))
             return true;
     return false;
 }
@@ -301,7 +305,7 @@ static void disconnect(struct executor *self)
     fleet->closing = true;
     VEC_EACH(peer, &fleet->peers) {
         peer_abandon(fleet, *peer, "the campaign was stopped", false);
-        link_send(&(*peer)->link, json_pack("{ss}", "type", "quit"), NULL, 0);
+        peer_dismiss(*peer);
     }
     do
         turn(fleet, 10);

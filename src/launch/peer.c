@@ -52,6 +52,11 @@ void peer_ping(struct peer *peer)
               NULL, 0);
 }
 
+void peer_dismiss(struct peer *peer)
+{
+    link_send(&peer->link, json_pack("{ss}", "type", "quit"), NULL, 0);
+}
+
 void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execution)
 {
     const struct member *member = execution->member;
@@ -145,6 +150,8 @@ static void take_frame(struct fleet *fleet, struct peer *peer,
         link_reset(&peer->link);
         peer->link.session = frame->session;
         peer->pongs = 0;
+        if (fleet->closing)
+            peer_dismiss(peer);
     }
     peer->spoke = true;
     peer->heard_us = clock_steady_us();

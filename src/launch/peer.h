@@ -44,6 +44,8 @@ struct fleet {
 bool peer_take_line(void *fleet, struct channel *channel, const char *line);
 void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execution);
 void peer_ping(struct peer *peer);
+/* Tell its agent to clean up and exit. */
+void peer_dismiss(struct peer *peer);
 /* End its executions as lost. */
 void peer_abandon(struct fleet *fleet, struct peer *peer, const char *cause,
                   bool restartable);
