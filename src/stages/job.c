@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
 
 static void add_all(struct arena *arena, string_list *list, const string_list *more)
@@ -29,16 +30,27 @@ static string_list mpirun_words(struct arena *arena, const struct job *job)
 }
 
 /* The counts are given in full, since the agents' own step has set them in the
- * environment. */
-static string_list srun_words(struct arena *arena, const struct job *job)
+ * environment. A member's own folder exists on its node alone. */
+static string_list srun_words(struct arena *arena, const struct job *job,
+                              const char *step)
 {
     return TASK_WORDS(
         arena, "srun", "--overlap", "--kill-on-bad-exit=1", "--export=ALL",
+        "--chdir=/tmp", arena_printf(arena, "--job-name=%s", step),
         arena_printf(arena, "--nodes=%zu", job->nodes.count),
         arena_printf(arena, "--ntasks=%zu",
                      job->nodes.count * (size_t)job->processes_per_node),
         arena_printf(arena, "--ntasks-per-node=%d", job->processes_per_node),
         arena_printf(arena, "--nodelist=%s", text_join(arena, &job->nodes, ",")));
+}
+
+/* The ranks outlive an srun that is killed, and would disturb every later test. */
+static string_list srun_cleanup(struct arena *arena, const char *step)
+{
+    static const char script[] =
+        "squeue --noheader --steps --jobs=\"$SLURM_JOB_ID\" --format='%i %j' | "
+        "while read -r id name; do [ \"$name\" != \"$0\" ] || scancel \"$id\"; done";
+    return TASK_WORDS(arena, "sh", "-c", script, step);
 }
 
 static string_list torchrun_words(struct arena *arena, const struct job *job,
@@ -56,13 +68,18 @@ static string_list torchrun_words(struct arena *arena, const struct job *job,
 
 void job_add_members(struct arena *arena, const struct job *job, struct task *task)
 {
+    const char *step =
+        arena_printf(arena, "shakedown-job-%016llx",
+                     (unsigned long long)hash_text(0, task->name ? task->name : ""));
     for (size_t i = 0; i < (job->starter == JOB_TORCHRUN ? job->nodes.count : 1); i++) {
         struct member member = {.node = job->nodes.items[i],
                                 .environment = job->environment,
                                 .tool = job->tool};
         member.argv = job->starter == JOB_MPIRUN ? mpirun_words(arena, job)
-                      : job->starter == JOB_SRUN ? srun_words(arena, job)
+                      : job->starter == JOB_SRUN ? srun_words(arena, job, step)
                                                  : torchrun_words(arena, job, i);
+        if (job->starter == JOB_SRUN)
+            member.cleanup = srun_cleanup(arena, step);
         add_all(arena, &member.argv, &job->options);
         add_all(arena, &member.argv, &job->argv);
         VEC_PUSH(arena, &task->members, member);
