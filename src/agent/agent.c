@@ -125,6 +125,8 @@ static void write_output(struct agent *agent)
             interval_us = agent->settings->patience_ms * 1000 / BEATS;
     if (agent->out < 0)
         return;
+    /* Frames are made only as the stream takes them. An error shows below. */
+    buffer_flush(&agent->unwritten, agent->out);
     if (agent->unwritten.length == 0) {
         bool beat = now_us - agent->beat_us >= interval_us;
         if (agent->link.transmitted == agent->link.acknowledged)
