@@ -38,6 +38,7 @@ struct agent {
     struct child *children;
     int64_t heard_us, beat_us, progress_us;
     bool quitting, making_way;
+    bool evicted; /* by the scheduler, which also ends the tasks: no result of theirs */
 };
 
 static void close_streams(struct agent *agent)
@@ -123,7 +124,7 @@ static void write_output(struct agent *agent)
 {
     int64_t now_us = clock_steady_us(),
             interval_us = agent->settings->patience_ms * 1000 / BEATS;
-    if (agent->out < 0)
+    if (agent->out < 0 || agent->evicted)
         return;
     /* Frames are made only as the stream takes them. An error shows below. */
     buffer_flush(&agent->unwritten, agent->out);
@@ -161,8 +162,9 @@ static void read_signals(struct agent *agent)
 {
     struct signalfd_siginfo info;
     while (read(agent->signals, &info, sizeof info) == sizeof info)
-        if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT)
-            quit(agent);
+        agent->evicted |= info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT;
+    if (agent->evicted)
+        quit(agent);
 }
 
 static void wait_for_events(struct agent *agent)
@@ -173,8 +175,10 @@ static void wait_for_events(struct agent *agent)
     VEC_PUSH(&scratch, &watched,
              (struct pollfd){agent->quitting ? -1 : agent->door, POLLIN, 0});
     VEC_PUSH(&scratch, &watched, (struct pollfd){agent->signals, POLLIN, 0});
-    VEC_PUSH(&scratch, &watched,
-             (struct pollfd){agent->unwritten.length ? agent->out : -1, POLLOUT, 0});
+    VEC_PUSH(
+        &scratch, &watched,
+        (struct pollfd){agent->unwritten.length && !agent->evicted ? agent->out : -1,
+                        POLLOUT, 0});
     for (const struct child *child = agent->children; child; child = child->next)
         for (int i = 0; i < 2; i++)
             VEC_PUSH(&scratch, &watched, (struct pollfd){child->pipes[i], POLLIN, 0});

@@ -17,6 +17,7 @@ enum {
     READ_STEP = 16384,
     READS_A_TURN = 16,
     ABANDON_US = 5000000,
+    EVICTION_US = 500000,
     CLEANUP_US = 30000000
 };
 
@@ -133,6 +134,11 @@ static bool watch(struct child *child, struct link *link)
         kill(-child->pid, SIGKILL);
         child->give_up_us = child->give_up_us ? child->give_up_us : now_us + ABANDON_US;
     }
+    /* A scheduler signals all of a job's processes in turn, and the agent may be next.
+     */
+    if (ended && info.si_code == CLD_KILLED && !child->kill_at_us &&
+        now_us < child->give_up_us - ABANDON_US + EVICTION_US)
+        return false;
     /* A process in a hung driver call survives SIGKILL. */
     if ((!ended || more) && (!child->give_up_us || now_us < child->give_up_us))
         return false;

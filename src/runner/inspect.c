@@ -10,6 +10,7 @@
 
 /* An idle GPU shows a few MiB; the smallest CUDA context takes hundreds. */
 enum { BUSY_MIB = 128 };
+enum { ANSWER_MS = 10000, ANSWER_BYTES = 4096 };
 
 struct inspection {
     struct pool *pool;
@@ -51,6 +52,27 @@ int inspect_tasks(struct executor *executor, const task_list *tasks, struct pool
                         tasks, err) < 0
                ? -1
                : 0;
+}
+
+bool inspect_any_answers(struct executor *executor, const string_list *nodes)
+{
+    struct arena arena = {0};
+    struct error ignored;
+    task_list tasks = {0};
+    VEC_EACH(node, nodes) {
+        struct task task = {
+            .name = *node, .deadline_ms = ANSWER_MS, .output_limit = ANSWER_BYTES};
+        VEC_PUSH(&arena, &task.members,
+                 (struct member){.node = *node,
+                                 .argv = TASK_WORDS(&arena, TASK_SELF, "--version")});
+        VEC_PUSH(&arena, &tasks, task);
+    }
+    schedule_run(&(struct schedule){.executor = executor}, &tasks, &ignored);
+    bool answers = false;
+    VEC_EACH(node, nodes)
+        answers |= !executor->report(executor, *node).problem;
+    arena_release(&arena);
+    return answers;
 }
 
 struct census {

@@ -11,3 +11,6 @@ int inspect_tasks(struct executor *executor, const task_list *tasks, struct pool
 /* The nodes on which some GPU is in use, or cannot be shown to be idle. */
 int inspect_busy_nodes(struct executor *executor, const string_list *nodes,
                        struct arena *arena, string_list *busy, struct error *err);
+
+/* Ask each node for a sign of life, and wait until it gives one or is given up. */
+bool inspect_any_answers(struct executor *executor, const string_list *nodes);

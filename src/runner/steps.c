@@ -14,6 +14,8 @@ struct stepping {
     const char *stage;
     struct recorder recorder;
     struct map finished; /* cases, by name, that this command has behind it */
+    VEC(struct turn)
+    bereft; /* turns that lost a node, until it is known whose fault that is */
 };
 
 bool steps_plan(struct arena *arena, const struct stage_driver *driver,
@@ -44,9 +46,8 @@ static int begin_turn(void *context, struct turn *turn, struct error *err)
 }
 
 /* In a task of several nodes, a hang may be any one's: only a lost node is blamed. */
-static int finish_turn(void *context, struct turn *turn, struct error *err)
+static int record_turn(struct stepping *stepping, struct turn *turn, struct error *err)
 {
-    struct stepping *stepping = context;
     struct runner *runner = stepping->runner;
     struct executor *executor = runner->request->executor;
     const struct task *task = turn->task;
@@ -63,6 +64,55 @@ static int finish_turn(void *context, struct turn *turn, struct error *err)
             return -1;
     }
     return recorder_finish(&stepping->recorder, turn, err);
+}
+
+static int finish_turn(void *context, struct turn *turn, struct error *err)
+{
+    struct stepping *stepping = context;
+    struct runner *runner = stepping->runner;
+    struct executor *executor = runner->request->executor;
+    size_t count = turn->task->members.count;
+    bool lost_a_node = false;
+    for (size_t i = 0; i < count; i++)
+        lost_a_node |=
+            turn->executions[i].result.ending == ENDING_LOST &&
+            executor->report(executor, turn->executions[i].member->node).problem;
+    if (!lost_a_node)
+        return record_turn(stepping, turn, err);
+    struct turn kept = *turn;
+    kept.executions =
+        arena_copy(runner->arena, turn->executions, count * sizeof *turn->executions);
+    for (size_t i = 0; i < count; i++)
+        turn->executions[i].result = (struct process_result){0};
+    VEC_PUSH(runner->arena, &stepping->bereft, kept);
+    return 0;
+}
+
+/* When every node goes at once, the cause is a lost login, network or allocation. No
+ * node is barred for that, and the same command takes the cases again. */
+static int settle_losses(struct stepping *stepping, const string_list *nodes,
+                         bool can_record)
+{
+    struct runner *runner = stepping->runner;
+    struct executor *executor = runner->request->executor;
+    bool outage = can_record && stepping->bereft.count && nodes->count > 1 &&
+                  !inspect_any_answers(executor, nodes);
+    VEC_EACH(turn, &stepping->bereft) {
+        can_record =
+            can_record && (outage || record_turn(stepping, turn, runner->err) == 0);
+        for (size_t i = 0; i < turn->task->members.count; i++)
+            process_result_release(&turn->executions[i].result);
+    }
+    stepping->bereft.count = 0;
+    VEC_EACH(node, nodes)
+        if (outage && can_record)
+            can_record =
+                runner_leave_out(
+                    runner, *node, LEFT_OUT_UNREACHABLE,
+                    arena_printf(runner->arena, "all nodes were lost at once; %s",
+                                 executor->report(executor, *node).problem)) == 0;
+    runner->unfinished |= outage;
+    return can_record ? store_commit(&runner->ledger->store, runner->err) : -1;
 }
 
 static int commit(void *context, struct error *err)
@@ -181,13 +231,15 @@ static int run_step(struct stepping *stepping, const struct stage_input *input,
                                 commit,
                                 progress};
     int undone = schedule_run(&schedule, &tasks, runner->err);
+    if (settle_losses(stepping, &input->nodes, undone >= 0) < 0)
+        return -1;
     if (undone > 0)
         runner_say(runner->request, "stage %s: %d case%s not run, %s", stepping->stage,
                    undone, undone == 1 ? " was" : "s were",
                    interrupt_requested() ? "since the run was interrupted"
                                          : "for lack of time in the budget");
     runner->unfinished |= undone > 0;
-    return undone < 0 ? -1 : 0;
+    return 0;
 }
 
 int steps_run(struct runner *runner, const struct stage_driver *driver,

@@ -377,6 +377,17 @@ def test_what_cannot_be_had_is_refused_with_the_reason(cluster):
     assert "needs --nodes" in cluster.refusal()
 
 
+def test_a_cancelled_allocation_bars_no_node(cluster):
+    cluster.plan(cluster.held())
+    process = cluster.start("--patience=4s")
+    cluster.await_held()
+    cluster.head("scancel", *cluster.head("squeue", "--noheader", "--format=%i").stdout.split())
+    verdict = cluster.verdict(process)
+    assert (verdict["verdict"], sorted(left_out(verdict))) == ("hold", list(NODES))
+    cluster.go()
+    cluster.accepts()
+
+
 def test_a_dry_run_says_the_commands_and_submits_nothing(cluster, sd):
     def submitted():
         return cluster.head("scontrol", "show", "config").stdout.split("NEXT_JOB_ID")[1].split()[1]

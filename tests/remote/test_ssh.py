@@ -116,6 +116,23 @@ def test_a_node_that_dies_in_mid_step(sd, hosts):
     assert raw(sd, "n4").count("GB/s") == 2
 
 
+def test_losing_every_node_at_once_bars_none(sd, hosts):
+    steps = [on_each(NODES, "first"), on_each(NODES, n2=waiting(sd, "n2"))]
+    controller = start_steps(sd, hosts, *steps, options=IMPATIENT)
+    wait_for((sd.folder / "n2.started").exists)
+    try:
+        for node in NODES:
+            hosts.cut(node)
+        verdict = finish(controller, hosts, [])
+    finally:
+        for node in NODES:
+            hosts.heal(node)
+    assert (verdict["verdict"], sorted(left_out(verdict))) == ("hold", NODES)
+    (sd.folder / "go").touch()
+    assert finish(start_steps(sd, hosts, *steps), hosts)["verdict"] == "accept"
+    assert (sd.folder / "ev" / "journal.jsonl").read_text().count('"case": "first n2"') == 1
+
+
 def test_a_dropped_stream_resumes_from_its_offset(sd, hosts):
     script = f"{RESULT}; seq -f '# %g' 20000; {waiting(sd, 'n1', ':')}; seq -f '# %g' 20001 40000"
     controller = start_steps(sd, hosts, on_each(NODES, n1=script))
