@@ -1,4 +1,0 @@
-/* SPDX-License-Identifier: Apache-2.0 */
-#include "launch/launcher.h"
-
-const struct launcher launcher_kubernetes = {.name = "kubernetes"};
