@@ -18,7 +18,7 @@ static const char *keep_alive(struct arena *arena, int64_t idle_ms)
         "trap 'exit 0' TERM INT; idle=0; while [ $idle -lt %lld ]; do "
         "sleep %d & wait $!; idle=$((idle + %d)); for f in /proc/[0-9]*/comm; do "
         "read -r name <$f && [ \"$name\" = shakedown ] && idle=0; "
-        "done 2>/dev/null; done",
+        "done 2>/dev/null; done; exit 0",
         (long long)(idle_ms + 999) / 1000, LOOK_S, LOOK_S);
 }
 
