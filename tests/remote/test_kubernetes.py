@@ -166,12 +166,18 @@ def campaign(sd, kubernetes, account):
 
 
 @pytest.fixture
-def neighbour(campaign, kubernetes, account):
-    """Another campaign in the same namespace, whose pods claim no GPUs."""
-    made = Campaign(Shakedown(campaign.sd.folder / "neighbour"), kubernetes, account)
-    made.template(pod(kubernetes.image, gpus=0))
-    yield made
-    made.kill()
+def beside(campaign, kubernetes, account):
+    """Makes more campaigns in the same namespace, from pods that claim no GPUs."""
+    made = []
+
+    def make(manifest):
+        made.append(Campaign(Shakedown(campaign.sd.folder / str(len(made))), kubernetes, account))
+        made[-1].template(manifest)
+        return made[-1]
+
+    yield make
+    for other in made:
+        other.kill()
 
 
 def start_own(campaign, name, node, gpus=0, label="mine"):
@@ -235,9 +241,10 @@ def test_a_campaign_in_pods_that_already_run(campaign):
     assert len(campaign.kubernetes.pods(NAMESPACE)) == 4
 
 
-def test_nodes_that_hang_die_or_flood_are_left_out(campaign, neighbour):
+def test_nodes_that_hang_die_or_flood_are_left_out(campaign, beside):
     """The campaign that ends first must leave the other's pods alone."""
     campaign.plan(shapes.on_each(NODES, n2="kill -STOP $PPID; sleep 1000"))
+    neighbour = beside(pod(campaign.kubernetes.image, gpus=0))
     neighbour.plan(shapes.on_each(NODES, n1="kill 1; sleep 1000", n3="yes"))
     hanging = campaign.start("--json", *TEMPLATE, *IMPATIENT)
     verdict = neighbour.verdict(*TEMPLATE)
@@ -343,15 +350,19 @@ def test_bad_input_is_explained(campaign):
     assert not campaign.kubernetes.pods(NAMESPACE)
 
 
-def test_pods_that_cannot_start_are_explained(campaign, neighbour):
+def test_pods_that_cannot_start_are_explained(campaign, beside):
     """n2's GPUs are taken, n3 is unreachable, and the last name is no node's."""
     odd = "n4;touch$IFS'x'"
     campaign.plan(shapes.on_each(NODES), nodes=[*NODES, odd])
     start_own(campaign, "busy", "n2", gpus=8)
     manifest = pod("localhost/missing:1", gpus=0)
     manifest["spec"]["containers"][0]["imagePullPolicy"] = "Never"
-    neighbour.template(manifest)
+    neighbour = beside(manifest)
     imageless = neighbour.start(*TEMPLATE, *IMPATIENT, "--nodes", "n1")
+    manifest = pod(campaign.kubernetes.image, gpus=0)
+    manifest["spec"]["volumes"] = [{"name": "nvml", "configMap": {"name": "gone"}}]
+    other = beside(manifest)
+    unmounted = other.start(*TEMPLATE, "--budget", "20s", "--nodes", "n1")
     # To the cluster this is a cut link, but a kubelet takes long to recover from a real one.
     daemons = campaign.hosts.processes("n3")
     (kubelet,) = (pid for pid, line in daemons.items() if line.startswith("kubelet "))
@@ -371,5 +382,6 @@ def test_pods_that_cannot_start_are_explained(campaign, neighbour):
     assert 'ErrImageNeverPull: Container image "localhost/missing:1"' in neighbour.output(
         imageless, 2
     )
+    assert 'configmap "gone" not found' in other.output(unmounted, 2)
     until(lambda: campaign.kubernetes.pods(NAMESPACE) == ["busy"])
     campaign.expect_nothing_left()
