@@ -39,9 +39,10 @@ def prepare(sd, nodes, *steps, each=True, more=""):
 
 def wait_for(condition, limit_s=90):
     give_up = time.monotonic() + limit_s
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.05)
+    return result
 
 
 def journal(sd, folder="ev"):

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-import shapes
 
+import shapes
 from conftest import EXECUTABLE, ROOT, SANITIZERS, VERDICT_STATUS, Shakedown
 
 pytest_plugins = ["beds"]

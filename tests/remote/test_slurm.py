@@ -6,27 +6,18 @@ import os
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from shapes import PROGRAM, RESULT, journal, left_out, member, on_each, prepare, raw, task
 
 from conftest import SANITIZERS, VERDICT_STATUS
+from shapes import PROGRAM, RESULT, journal, left_out, member, on_each, prepare, raw, task, wait_for
 
 pytest_plugins = ["beds"]
 
 NODES = ("n1", "n2", "n3", "n4")
 # Says that it runs, then waits for the test's word.
 HELD = 'echo $$ >>"$1/began-$SLURMD_NODENAME"; until [ -e "$1/go" ]; do sleep 0.1; done; ' + RESULT
-
-
-def wait_for(condition):
-    until = time.monotonic() + 90
-    while not (result := condition()):
-        assert time.monotonic() < until, "it never happened"
-        time.sleep(0.1)
-    return result
 
 
 def parent(pid):
