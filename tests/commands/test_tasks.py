@@ -203,7 +203,9 @@ def test_a_dry_run_prints_each_command_and_writes_nothing(sd):
     assert {path.name for path in sd.folder.iterdir()} == {"c.yaml", "steps.json"}
 
 
-WAITING = f'[ -e "$HERE/go" ] || {{ echo $$ > "$HERE/p"; mv "$HERE/p" "$HERE/pid"; sleep 600; }}; {RESULT}'
+WAITING = (
+    '[ -e "$HERE/go" ] || { echo $$ > "$HERE/p"; mv "$HERE/p" "$HERE/pid"; sleep 600; }; ' + RESULT
+)
 
 
 def test_ctrl_c_stops_everything_and_the_same_command_resumes(sd):
