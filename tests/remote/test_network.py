@@ -103,7 +103,7 @@ def test_a_wrong_secret_and_an_address_that_swallows_packets(hosts, tmp_path):
         try:
             server.stdout.readline()
             port, secret, *addresses = server.stdout.readline().split()[1].split(",")
-            assert addresses == ["10.77.0.12"]
+            assert "10.77.0.12" in addresses  # and a pod bridge's, if Kubernetes is up
             assert measure(f"{port},{'0' * 64},10.77.0.12")["status"] == "failed"
             hosts.cut("n4")
             with knows_only(hosts, "n1", tmp_path, ""):
