@@ -217,17 +217,20 @@ static void serve(struct agent *agent)
 static void say_hello(struct agent *agent)
 {
     struct utsname system = {0};
-    struct buffer self = {0};
+    struct buffer self = {0}, boot = {0};
     struct error ignored;
     uname(&system);
     file_read("/proc/self/exe", INPUT_LIMIT_BYTES, &self, &ignored);
+    file_read("/proc/sys/kernel/random/boot_id", READ_STEP, &boot, &ignored);
     link_send(&agent->link,
-              json_pack("{ss si so so ss}", "type", "hello", "version", WIRE_VERSION,
-                        "host", json_text(system.nodename), "architecture",
+              json_pack("{ss si so so so ss}", "type", "hello", "version", WIRE_VERSION,
+                        "boot", json_text(buffer_text(&boot)), "host",
+                        json_text(system.nodename), "architecture",
                         json_text(system.machine), "sha256",
                         digest_of(self.data, self.length).hex),
               NULL, 0);
     buffer_release(&self);
+    buffer_release(&boot);
 }
 
 static int enter_folder(const char *path, char real[PATH_MAX], struct error *err)

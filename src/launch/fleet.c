@@ -211,6 +211,28 @@ static bool is_settled(const struct fleet *fleet)
     return true;
 }
 
+/* One healthy machine must not answer for several nodes. Their agents stay, idle, so
+ * that they are dismissed with the rest. */
+static void refuse_doubles(struct fleet *fleet)
+{
+    struct map machines = {0};
+    VEC_EACH(entry, &fleet->peers) {
+        struct peer *peer = *entry;
+        if (peer->state != PEER_UP || !peer->report.host)
+            continue;
+        const char *machine = arena_printf(fleet->arena, "%s %s", peer->report.host,
+                                           peer->boot ? peer->boot : "");
+        struct peer *first = map_get(&machines, machine);
+        if (!first) {
+            map_put(fleet->arena, &machines, machine, peer);
+            continue;
+        }
+        peer->report.problem = first->report.problem = arena_printf(
+            fleet->arena, "more than one node's name leads to the machine '%s'",
+            peer->report.host);
+    }
+}
+
 static int connect_nodes(struct executor *self, const string_list *nodes,
                          struct error *err)
 {
@@ -229,6 +251,8 @@ static int connect_nodes(struct executor *self, const string_list *nodes,
     }
     while (!is_settled(fleet) && !interrupt_requested())
         turn(fleet, TICK_MS);
+    if (!site->launcher->is_here)
+        refuse_doubles(fleet);
     return 0;
 }
 
@@ -243,7 +267,7 @@ static void start(struct executor *self, struct execution *execution)
 {
     struct fleet *fleet = fleet_of(self);
     struct peer *peer = map_get(&fleet->by_node, execution->member->node);
-    if (peer && peer->state != PEER_LOST) {
+    if (peer && peer->state != PEER_LOST && !peer->report.problem) {
         peer_start(fleet, peer, execution);
         return;
     }

@@ -53,6 +53,21 @@ int runner_leave_out(struct runner *runner, const char *node, const char *id,
     return add_note(runner, NOTE_LEAVE_OUT, node, id, reason);
 }
 
+/* Why a node cannot take part, or NULL. */
+static const char *problem_of(struct runner *runner, const char *node)
+{
+    struct executor *executor = runner->request->executor;
+    struct node_report report = executor->report(executor, node);
+    const struct host *answers =
+        report.host ? cluster_find(&runner->ledger->contract->cluster, report.host)
+                    : NULL;
+    if (report.problem || runner->request->is_rehearsal || !answers ||
+        text_equal(answers->name, node))
+        return report.problem;
+    return arena_printf(runner->arena, "its name leads to another node, %s",
+                        answers->name);
+}
+
 static int connect_nodes(struct runner *runner)
 {
     struct executor *executor = runner->request->executor;
@@ -73,8 +88,7 @@ static int connect_nodes(struct runner *runner)
         !interrupt_requested())
         return -1;
     for (size_t i = 0; i < wanted.count && !interrupt_requested(); i++) {
-        const char *node = wanted.items[i],
-                   *problem = executor->report(executor, node).problem;
+        const char *node = wanted.items[i], *problem = problem_of(runner, node);
         if (problem ? runner_leave_out(runner, node, LEFT_OUT_UNREACHABLE, problem) < 0
                     : campaign_left_out(runner->campaign, node) &&
                           add_note(runner, NOTE_REJOIN, node, NULL,

@@ -193,6 +193,20 @@ def test_an_agent_that_is_no_executable_is_refused(sd):
     assert "no Linux executable" in sd("run", *args, status=2).stderr
 
 
+def test_one_machine_cannot_answer_for_several_nodes(sd, hosts):
+    sd.write("config", "Host a b\nHostName n3\nHost n2\nHostName n4\n")
+    nodes = ["a", "b", "n1", "n2", "n4"]
+    options = ["--ssh-config", "config", "--nodes", "a,b,n1,n2"]
+    verdict = finish(start_steps(sd, hosts, on_each(nodes), nodes=nodes, options=options), hosts)
+    assert verdict["verdict"] == "hold"
+    assert left_out(verdict) == {
+        "a": "more than one node's name leads to the machine 'n3'",
+        "b": "more than one node's name leads to the machine 'n3'",
+        "n2": "its name leads to another node, n4",
+    }
+    assert verdict["gates"][0]["results"] == 1
+
+
 def test_an_unknown_host_key_is_refused(sd, hosts):
     options = ["--ssh-option", "UserKnownHostsFile=/dev/null"]
     verdict = finish(start_steps(sd, hosts, on_each(NODES), options=options), hosts)
