@@ -156,6 +156,12 @@ char *text_choices(struct arena *arena, const char *const *list)
     return buffer_finish(&out, arena);
 }
 
+void list_append(struct arena *arena, string_list *list, const string_list *more)
+{
+    VEC_EACH(text, more)
+        VEC_PUSH(arena, list, *text);
+}
+
 bool list_has(const string_list *list, const char *text)
 {
     VEC_EACH(item, list)

@@ -37,6 +37,7 @@ string_list text_split(struct arena *arena, const char *text, char separator);
 char *text_join(struct arena *arena, const string_list *list, const char *separator);
 /* "a, b or c" from a NULL-terminated list. */
 char *text_choices(struct arena *arena, const char *const *list);
+void list_append(struct arena *arena, string_list *list, const string_list *more);
 bool list_has(const string_list *list, const char *text);
 /* Sort so that "gpu2" comes before "gpu10", and drop repeats. */
 void list_sort_unique(string_list *list);

@@ -2,7 +2,6 @@
 /* shakedown demo */
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/site.h"
@@ -34,17 +33,6 @@ static stage_set runnable_stages(void)
         if (stage_driver_find((enum stage)stage))
             stages |= STAGE_BIT(stage);
     return stages;
-}
-
-static const char *choose_folder(struct args *args)
-{
-    if (args_has(args, "out"))
-        return args_value(args, "out");
-    struct time_text now = clock_format_compact(clock_now_us());
-    const char *folder = arena_printf(&args->arena, "demo-%s", now.text);
-    for (int n = 2; path_exists(folder); n++)
-        folder = arena_printf(&args->arena, "demo-%s-%d", now.text, n);
-    return folder;
 }
 
 /* Another cluster's results would be judged as this one's. The ledger itself refuses
@@ -114,7 +102,10 @@ static void show_faults(FILE *out, const sim_fault_list *faults)
 static int demonstrate(struct args *args, struct sim_cluster *cluster)
 {
     struct error err;
-    struct ledger_request opening = {.folder = choose_folder(args), .simulated = true};
+    struct ledger_request opening = {
+        .folder = args_has(args, "out") ? args_value(args, "out")
+                                        : site_new_folder(&args->arena, "demo"),
+        .simulated = true};
     if (!(opening.contract = write_contract(args, cluster, opening.folder, &err)))
         return cli_fail(&err);
     sim_fault_list faults = {0};

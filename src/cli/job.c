@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/hostlist.h"
 #include "base/interrupt.h"
@@ -37,13 +36,9 @@ static struct contract *survey_contract(struct run_job *job, struct error *err)
 static const char *default_folder(struct arena *arena, const struct contract *contract,
                                   bool is_survey)
 {
-    if (!is_survey)
-        return arena_printf(arena, "evidence-%s", path_escape(arena, contract->name));
-    struct time_text now = clock_format_compact(clock_now_us());
-    const char *folder = arena_printf(arena, "survey-%s", now.text);
-    for (int n = 2; path_exists(folder); n++)
-        folder = arena_printf(arena, "survey-%s-%d", now.text, n);
-    return folder;
+    return is_survey
+               ? site_new_folder(arena, "survey")
+               : arena_printf(arena, "evidence-%s", path_escape(arena, contract->name));
 }
 
 /* This machine answers for itself alone, except in a rehearsal. */

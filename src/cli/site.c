@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 
 enum {
     PATIENCE_MS = 30000,
@@ -88,4 +89,13 @@ void site_set_tag(struct site *site, const char *identity)
                      (unsigned)getuid(), identity);
     site->tag = arena_printf(&site->arena, "shakedown-%.12s",
                              digest_of(text, strlen(text)).hex);
+}
+
+const char *site_new_folder(struct arena *arena, const char *prefix)
+{
+    struct time_text now = clock_format_compact(clock_now_us());
+    const char *folder = arena_printf(arena, "%s-%s", prefix, now.text);
+    for (int n = 2; path_exists(folder); n++)
+        folder = arena_printf(arena, "%s-%s-%d", prefix, now.text, n);
+    return folder;
 }

@@ -37,3 +37,6 @@ void site_set_tag(struct site *site, const char *identity);
 /* To standard error: one changing line on a terminal, and else a line now and then. */
 void site_show_progress(const char *stage, size_t done, size_t total, int64_t left_ms);
 void site_show_message(const char *text);
+
+/* "PREFIX-TIME", numbered if that is taken. */
+const char *site_new_folder(struct arena *arena, const char *prefix);

@@ -90,14 +90,6 @@ const struct labels *labels_from_list(struct pool *pool, const string_list *pair
     return labels;
 }
 
-string_list labels_to_list(struct arena *arena, const struct labels *labels)
-{
-    string_list pairs = {0};
-    VEC_EACH(label, labels)
-        VEC_PUSH(arena, &pairs, arena_printf(arena, "%s=%s", label->key, label->value));
-    return pairs;
-}
-
 const char *labels_get(const struct labels *labels, const char *key)
 {
     for (size_t i = 0; i < labels->count; i++)

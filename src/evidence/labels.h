@@ -38,7 +38,6 @@ const struct labels *labels_merge(struct pool *pool, const struct labels *under,
                                   const struct labels *over);
 /* From "key=value" entries. */
 const struct labels *labels_from_list(struct pool *pool, const string_list *pairs);
-string_list labels_to_list(struct arena *arena, const struct labels *labels);
 
 const char *labels_get(const struct labels *labels, const char *key);
 /* The label as a whole number, or `fallback`. */

@@ -16,8 +16,7 @@ string_list task_nodes(struct arena *arena, const struct task *task)
     string_list nodes = {0};
     VEC_EACH(member, &task->members)
         VEC_PUSH(arena, &nodes, member->node);
-    VEC_EACH(node, &task->also_on)
-        VEC_PUSH(arena, &nodes, *node);
+    list_append(arena, &nodes, &task->also_on);
     list_sort_unique(&nodes);
     return nodes;
 }

@@ -21,8 +21,7 @@ static string_list command(struct site *site, const string_list *nodes,
         arena, "-T", "-oBatchMode=yes", "-oClearAllForwardings=yes", "--",
         nodes->items[0],
         arena_printf(arena, "exec sh -c %s", text_shell_quote(arena, script)));
-    VEC_EACH(word, &rest)
-        VEC_PUSH(arena, &argv, *word);
+    list_append(arena, &argv, &rest);
     return argv;
 }
 

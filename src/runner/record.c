@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/secrets.h"
+#include "base/text.h"
 #include "tools/tool.h"
 
 /* Of a flood, the start is enough to show what it was. */
@@ -76,8 +77,7 @@ static int record_output(struct recorder *recorder, struct execution *execution,
         .code = execution->result.code,
         .cause = execution->cause ? secrets_masked(&scratch, execution->cause, environ)
                                   : NULL};
-    VEC_EACH(label, &member->labels)
-        VEC_PUSH(&scratch, &output.labels, *label);
+    list_append(&scratch, &output.labels, &member->labels);
     if (recorder->party)
         VEC_PUSH(&scratch, &output.labels,
                  arena_printf(&scratch, "party=%s", recorder->party));

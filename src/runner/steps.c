@@ -33,8 +33,7 @@ bool steps_plan(struct arena *arena, const struct stage_driver *driver,
             VEC_EACH(setting, &input->contract->environment)
                 VEC_PUSH(arena, &member->environment,
                          arena_printf(arena, "%s=%s", setting->key, setting->value));
-            VEC_EACH(setting, &own)
-                VEC_PUSH(arena, &member->environment, *setting);
+            list_append(arena, &member->environment, &own);
         }
     }
     return true;
@@ -171,8 +170,7 @@ static int refuse_stress(struct stepping *stepping, task_list *tasks)
     VEC_EACH(task, tasks) {
         string_list nodes =
             task->is_stress ? task_nodes(runner->arena, task) : (string_list){0};
-        VEC_EACH(node, &nodes)
-            VEC_PUSH(runner->arena, &stressed, *node);
+        list_append(runner->arena, &stressed, &nodes);
     }
     list_sort_unique(&stressed);
     if (stressed.count && !runner->request->approved) {

@@ -6,12 +6,6 @@
 #include "base/map.h"
 #include "base/text.h"
 
-static void add_all(struct arena *arena, string_list *list, const string_list *more)
-{
-    VEC_EACH(word, more)
-        VEC_PUSH(arena, list, *word);
-}
-
 static string_list mpirun_words(struct arena *arena, const struct job *job)
 {
     string_list slots = {0};
@@ -80,9 +74,9 @@ void job_add_members(struct arena *arena, const struct job *job, struct task *ta
                                                  : torchrun_words(arena, job, i);
         if (job->starter == JOB_SRUN)
             member.cleanup = srun_cleanup(arena, step);
-        add_all(arena, &member.argv, &job->options);
-        add_all(arena, &member.argv, &job->argv);
+        list_append(arena, &member.argv, &job->options);
+        list_append(arena, &member.argv, &job->argv);
         VEC_PUSH(arena, &task->members, member);
     }
-    add_all(arena, &task->also_on, &job->nodes);
+    list_append(arena, &task->also_on, &job->nodes);
 }

@@ -50,8 +50,7 @@ void stage_plan_tcp_ring(struct arena *arena, const string_list *nodes,
                          int64_t duration_ms, int64_t wait_ms, task_list *tasks)
 {
     string_list ring = {0};
-    VEC_EACH(node, nodes)
-        VEC_PUSH(arena, &ring, *node);
+    list_append(arena, &ring, nodes);
     list_sort_unique(&ring);
     /* Every other link first: two rounds, or three for an odd number of nodes. */
     for (size_t round = 0; round < 2 && ring.count > 1; round++)

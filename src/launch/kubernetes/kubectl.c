@@ -22,8 +22,7 @@ string_list kubectl_command(struct arena *arena, const struct kubectl *kubectl,
     if (kubectl->namespace)
         VEC_PUSH(arena, &argv,
                  arena_printf(arena, "--namespace=%s", kubectl->namespace));
-    VEC_EACH(word, &words)
-        VEC_PUSH(arena, &argv, *word);
+    list_append(arena, &argv, &words);
     return argv;
 }
 

@@ -10,8 +10,7 @@ enum { CLIENT_MS = 60000 };
 
 void slurm_add_words(struct site *site, string_list *list, string_list more)
 {
-    VEC_EACH(word, &more)
-        VEC_PUSH(&site->arena, list, *word);
+    list_append(&site->arena, list, &more);
 }
 
 int slurm_ask(struct site *site, string_list argv, string_list *lines,
