@@ -325,7 +325,11 @@ static void end_channels(struct fleet *fleet)
 static void disconnect(struct executor *self)
 {
     struct fleet *fleet = fleet_of(self);
+    /* An agent whose stream has just dropped must be reached again to be dismissed. */
     int64_t until_us = clock_steady_us() + FAREWELL_US;
+    while (!is_settled(fleet) && !interrupt_requested() && clock_steady_us() < until_us)
+        turn(fleet, 10);
+    until_us = clock_steady_us() + FAREWELL_US;
     fleet->closing = true;
     VEC_EACH(peer, &fleet->peers) {
         peer_abandon(fleet, *peer, "the campaign was stopped", false);
