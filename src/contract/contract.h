@@ -79,7 +79,9 @@ struct contract {
     const struct storage_method *storage;
     const struct scheduler_method *scheduler;
     const struct contention_method *contention;
+    const struct inference_method *inference;
     const struct drills_method *drills;
+    const struct soak_method *soak;
     pair_list owners; /* layer -> party */
     pair_list label_roles;
     const char *escalation, *evidence_period;

@@ -36,11 +36,7 @@ const struct metric_info metric_table[] = {
     #include "evidence/metrics/contention.def"
     #include "evidence/metrics/training.def"
     #include "evidence/metrics/retrieval.def"
-    {"inference.offered", "count", FACT, 0, "Requests that were due"},
-    {"inference.completed", "count", MORE, 0, "Requests answered in full"},
-    {"inference.ttft", "ms", LESS, 0, "Time to the first token, at a percentile"},
-    {"inference.itl", "ms", LESS, 0, "Time between tokens, at a percentile"},
-    {"inference.latency", "ms", LESS, 0, "Time to the last token, at a percentile"},
+    #include "evidence/metrics/inference.def"
     #include "evidence/metrics/drills.def"
     {"soak.duration", "h", BETTER_HIGHER, CLASS_COVERAGE, 0, "Time under watched load"},
     {NULL, NULL, FACT, 0, NULL},

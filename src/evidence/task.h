@@ -48,6 +48,7 @@ struct task {
      * been given back. Then so does every task of its step. */
     bool is_here;
     bool is_stress;      /* needs the user's approval, and idle GPUs */
+    bool shares_gpus;    /* of stress: they need not be idle, as it leaves them alone */
     bool follows_stress; /* looks at what stress left behind, so it is taken again after
                             any */
     int64_t estimate_ms, deadline_ms;
