@@ -6,14 +6,21 @@
 #include "base/clock.h"
 
 enum { WATCHED_CALLERS = 64, SPARE_FILES = TCP_DOOR_WATCHES + 32 };
-enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 5000 };
+enum { FIRST_PAUSE_MS = 100, LONGEST_PAUSE_MS = 5000, STALL_US = 1000000 };
 
 void lobby_prepare(struct lobby *lobby, size_t seats, int version)
 {
-    *lobby = (struct lobby){.version = version, .seats = seats};
-    lobby->is_taken = ARENA_ARRAY(&lobby->arena, bool, seats);
+    *lobby = (struct lobby){
+        .version = version, .count = seats, .pumped_us = clock_steady_us()};
+    lobby->seats = ARENA_ARRAY(&lobby->arena, struct lobby_seat, seats);
     lobby->watched = ARENA_ARRAY(&lobby->arena, struct pollfd,
                                  seats + TCP_DOOR_WATCHES + WATCHED_CALLERS);
+}
+
+void lobby_reserve(struct lobby *lobby, size_t seat, struct mail *mail)
+{
+    *mail = (struct mail){.fd = -1};
+    lobby->seats[seat].mail = mail;
 }
 
 int lobby_open(struct lobby *lobby, FILE *out, const char *bind, struct error *err)
@@ -22,9 +29,9 @@ int lobby_open(struct lobby *lobby, FILE *out, const char *bind, struct error *e
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    if (files.rlim_max < lobby->seats + SPARE_FILES)
+    if (files.rlim_max < lobby->count + SPARE_FILES)
         return error_set(err, "%zu nodes need %zu open files, and `ulimit -Hn` is %llu",
-                         lobby->seats, lobby->seats + SPARE_FILES,
+                         lobby->count, lobby->count + SPARE_FILES,
                          (unsigned long long)files.rlim_max);
     return tcp_door_open(&lobby->door, out, bind, err);
 }
@@ -36,20 +43,17 @@ void lobby_add(struct lobby *lobby, const struct mail *caller)
 
 bool lobby_expects_more(const struct lobby *lobby)
 {
-    return lobby->seated < lobby->seats &&
+    return lobby->seated < lobby->count &&
            (lobby->door.is_open || lobby->callers.count);
 }
 
-struct pollfd *lobby_watches(const struct lobby *lobby)
-{
-    return lobby->watched;
-}
-
 /* Callers beyond those that are watched are heard after each wait all the same. */
-void lobby_poll(struct lobby *lobby, int wait_ms)
+static void await_news(struct lobby *lobby, int wait_ms)
 {
-    struct pollfd *door = lobby->watched + lobby->seats;
-    size_t count = lobby->seats + TCP_DOOR_WATCHES;
+    struct pollfd *door = lobby->watched + lobby->count;
+    size_t count = lobby->count + TCP_DOOR_WATCHES;
+    for (size_t i = 0; i < lobby->count; i++)
+        lobby->watched[i] = mail_watched(lobby->seats[i].mail);
     tcp_door_watch(&lobby->door, door);
     for (size_t i = 0; i < lobby->callers.count && i < WATCHED_CALLERS; i++)
         lobby->watched[count++] = mail_watched(&lobby->callers.items[i]);
@@ -66,17 +70,18 @@ static const char *take_seat(struct lobby *lobby, const json_t *hello)
     int64_t position = json_get_integer(hello, "position", -1);
     if (json_get_integer(hello, "version", 0) != lobby->version)
         return "it is of another release";
-    if (position < 0 || position >= (int64_t)lobby->seats)
+    if (position < 0 || position >= (int64_t)lobby->count)
         return "its hosts have no such position";
-    if (lobby->is_taken[position])
+    if (lobby->seats[position].is_taken)
         return "another node has that position";
-    lobby->is_taken[position] = true;
-    if (++lobby->seated == lobby->seats)
+    lobby->seats[position].is_taken = true;
+    if (++lobby->seated == lobby->count)
         tcp_door_close(&lobby->door);
     return NULL;
 }
 
-json_t *lobby_next(struct lobby *lobby, struct mail *mail)
+/* The first words of the next caller that gets a seat, or NULL. */
+static json_t *admit_next(struct lobby *lobby, struct mail *mail)
 {
     for (size_t i = 0; i < lobby->callers.count;) {
         struct mail *caller = &lobby->callers.items[i];
@@ -95,6 +100,52 @@ json_t *lobby_next(struct lobby *lobby, struct mail *mail)
         json_decref(hello);
     }
     return NULL;
+}
+
+static void hear_seat(struct lobby *lobby, size_t seat, const struct lobby_ears *ears,
+                      void *hub)
+{
+    struct mail *mail = lobby->seats[seat].mail;
+    if (mail_pump(mail))
+        lobby->seats[seat].heard_us = clock_steady_us();
+    for (json_t *message; (message = mail_take(mail)); json_decref(message))
+        if (ears->hear)
+            ears->hear(hub, seat, message);
+    if (mail->fd < 0 && ears->lose)
+        ears->lose(hub, seat);
+}
+
+static void forgive_stall(struct lobby *lobby)
+{
+    int64_t now_us = clock_steady_us(), away_us = now_us - lobby->pumped_us;
+    lobby->pumped_us = now_us;
+    lobby->stall_us = away_us > STALL_US ? away_us : 0;
+    for (size_t i = 0; i < lobby->count && lobby->stall_us; i++)
+        lobby->seats[i].heard_us = now_us;
+}
+
+void lobby_pump(struct lobby *lobby, int wait_ms, const struct lobby_ears *ears,
+                void *hub)
+{
+    struct mail mail;
+    await_news(lobby, wait_ms);
+    for (size_t i = 0; i < lobby->count; i++)
+        if (lobby->watched[i].revents)
+            hear_seat(lobby, i, ears, hub);
+    for (json_t *hello; (hello = admit_next(lobby, &mail)); json_decref(hello)) {
+        size_t seat = (size_t)json_get_integer(hello, "position", 0);
+        *lobby->seats[seat].mail = mail;
+        lobby->seats[seat].heard_us = clock_steady_us();
+        if (ears->greet)
+            ears->greet(hub, seat, hello);
+        hear_seat(lobby, seat, ears, hub);
+    }
+    forgive_stall(lobby);
+}
+
+int64_t lobby_silence_us(const struct lobby *lobby, size_t seat)
+{
+    return lobby->pumped_us - lobby->seats[seat].heard_us;
 }
 
 void lobby_release(struct lobby *lobby)

@@ -102,3 +102,10 @@ bool observed_recognise_nothing(const char *text)
     (void)text;
     return false;
 }
+
+int observed_read_nothing(struct reading *reading, struct error *err)
+{
+    (void)reading;
+    (void)err;
+    return 0;
+}

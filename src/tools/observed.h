@@ -30,3 +30,15 @@ int observed_read(struct reading *reading, const char *probe, int newest_version
                   struct error *err);
 /* For a member whose leader reports for it. */
 bool observed_recognise_nothing(const char *text);
+int observed_read_nothing(struct reading *reading, struct error *err);
+
+/* The `struct tool` of such a member. */
+#define OBSERVED_MEMBER_READ_BY(probe, recognise_, read_)                              \
+    {                                                                                  \
+        .name = probe "-member",                                                       \
+        .summary = "shakedown probe " probe " --raw --connect", .input = TOOL_LOG,     \
+        .is_ours = true, .yields = (const char *const[]){NULL}, .is_bystander = true,  \
+        .recognise = (recognise_), .read = (read_)                                     \
+    }
+#define OBSERVED_MEMBER(probe)                                                         \
+    OBSERVED_MEMBER_READ_BY(probe, observed_recognise_nothing, observed_read_nothing)

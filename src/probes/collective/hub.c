@@ -54,8 +54,12 @@ static void hear_row(struct hub *hub, const struct hub_node *node, json_t *part)
     json_decref(row);
 }
 
-static void hear(struct hub *hub, struct hub_node *node, json_t *message)
+static void hear(void *context, size_t seat, json_t *message)
 {
+    struct hub *hub = context;
+    struct hub_node *node = &hub->nodes[seat];
+    if (hub->is_closing)
+        return;
     const char *trouble = json_get_text(message, "trouble"),
                *skipped = json_get_text(message, "skipped");
     if (json_object_get(message, "row")) {
@@ -77,19 +81,17 @@ static void hear(struct hub *hub, struct hub_node *node, json_t *message)
     hub->progress_us = clock_steady_us();
 }
 
-static void hear_node(struct hub *hub, struct hub_node *node)
+static void lose(void *context, size_t seat)
 {
-    mail_pump(&node->mail);
-    for (json_t *message; (message = mail_take(&node->mail)); json_decref(message))
-        if (!hub->is_closing)
-            hear(hub, node, message);
-    hub->has_death |= node->mail.fd < 0;
+    struct hub *hub = context;
+    (void)seat;
+    hub->has_death = true;
 }
 
-static void seat(struct hub *hub, const struct mail *caller, const json_t *hello)
+static void greet(void *context, size_t seat, const json_t *hello)
 {
-    struct hub_node *node = &hub->nodes[json_get_integer(hello, "position", 0)];
-    node->mail = *caller;
+    struct hub *hub = context;
+    struct hub_node *node = &hub->nodes[seat];
     node->has_joined = true;
     node->asked_ranks =
         (int)job_clamp(json_get_integer(hello, "ranks", 0), 0, MOST_RANKS_ON_NODE);
@@ -100,16 +102,7 @@ static void seat(struct hub *hub, const struct mail *caller, const json_t *hello
 
 void hub_pump(struct hub *hub)
 {
-    struct mail caller;
-    struct pollfd *watched = lobby_watches(&hub->lobby);
-    for (size_t i = 0; i < hub->count; i++)
-        watched[i] = mail_watched(&hub->nodes[i].mail);
-    lobby_poll(&hub->lobby, POLL_MS);
-    for (size_t i = 0; i < hub->count; i++)
-        if (watched[i].revents)
-            hear_node(hub, &hub->nodes[i]);
-    for (json_t *hello; (hello = lobby_next(&hub->lobby, &caller)); json_decref(hello))
-        seat(hub, &caller, hello);
+    lobby_pump(&hub->lobby, POLL_MS, &(struct lobby_ears){greet, hear, lose}, hub);
     if (clock_steady_us() >= hub->beat_us && !hub->is_closing) {
         hub_tell_all(hub, json_object());
         hub->beat_us = clock_steady_us() + hub->wait_ms * 500;

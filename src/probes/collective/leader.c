@@ -148,8 +148,10 @@ static void begin(struct hub *hub, const struct job_options *options)
     hub->count = hosts.count;
     lobby_prepare(&hub->lobby, hosts.count, COLLECTIVE_VERSION);
     hub->nodes = ARENA_ARRAY(&hub->arena, struct hub_node, hosts.count);
-    for (size_t i = 0; i < hosts.count; i++)
-        hub->nodes[i] = (struct hub_node){hosts.items[i], {.fd = -1}};
+    for (size_t i = 0; i < hosts.count; i++) {
+        hub->nodes[i].name = hosts.items[i];
+        lobby_reserve(&hub->lobby, i, &hub->nodes[i].mail);
+    }
     json_put_text(start, "side", "leader");
     json_object_set_new(start, "hosts", json_text_list(&hosts));
     json_object_update(start, options->plan);

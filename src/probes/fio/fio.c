@@ -113,16 +113,12 @@ static int gather(struct leader *leader, const struct probe_request *request,
     int64_t until_us = clock_steady_us() + (int64_t)GATHER_MS * 1000;
     lobby_prepare(&lobby, seats, VERSION);
     for (size_t i = 0; i < seats; i++)
-        lobby_watches(&lobby)[i].fd = -1;
+        lobby_reserve(&lobby, i, &leader->mails[i]);
     int result = lobby_open(&lobby, leader->out, request->bind, err);
-    while (result == 0 && lobby_expects_more(&lobby) && clock_steady_us() < until_us) {
-        struct mail mail;
-        lobby_poll(&lobby, POLL_MS);
-        for (json_t *hello; (hello = lobby_next(&lobby, &mail)); json_decref(hello))
-            leader->mails[json_get_integer(hello, "position", 0)] = mail;
-    }
+    while (result == 0 && lobby_expects_more(&lobby) && clock_steady_us() < until_us)
+        lobby_pump(&lobby, POLL_MS, &(struct lobby_ears){0}, NULL);
     for (size_t i = 0; i < seats && result == 0; i++)
-        if (!lobby.is_taken[i])
+        if (!lobby.seats[i].is_taken)
             result = error_set(err, "%s did not join", leader->hosts.items[i + 1]);
     lobby_release(&lobby);
     return result;

@@ -8,7 +8,6 @@
 
 enum {
     POLL_MS = 50,
-    STALL_US = 1000000,
     /* After one node's problem, for the others to tell of theirs. */
     AFTERMATH_US = 1500000,
     /* Beyond the job's wait, so that a crew reports a hang before it is given up. */
@@ -65,8 +64,10 @@ static void lose(struct storage_hub *hub, struct storage_node *node, const char 
     node->state = CREW_GONE;
 }
 
-static void hear(struct storage_hub *hub, struct storage_node *node, json_t *message)
+static void hear(void *context, size_t seat, json_t *message)
 {
+    struct storage_hub *hub = context;
+    struct storage_node *node = &hub->nodes[seat];
     if (json_object_get(message, "second")) {
         VEC_PUSH(&hub->arena, &node->seconds, json_get_integer(message, "second", 0));
     } else if (json_object_get(message, "set") && node->state == CREW_ASKED) {
@@ -89,49 +90,35 @@ static void hear(struct storage_hub *hub, struct storage_node *node, json_t *mes
     }
 }
 
-static void hear_node(struct storage_hub *hub, struct storage_node *node)
+static void hear_end(void *context, size_t seat)
 {
-    if (mail_pump(&node->mail))
-        node->heard_us = clock_steady_us();
-    for (json_t *message; (message = mail_take(&node->mail)); json_decref(message))
-        hear(hub, node, message);
-    if (node->mail.fd < 0)
-        lose(hub, node, "its process ended, or its connection broke");
+    struct storage_hub *hub = context;
+    lose(hub, &hub->nodes[seat], "its process ended, or its connection broke");
 }
 
-/* While a slow reader of our output holds us up, nobody can be heard. */
+static void greet(void *context, size_t seat, const json_t *hello)
+{
+    struct storage_hub *hub = context;
+    (void)hello;
+    tcp_send_at_once(hub->nodes[seat].mail.fd);
+    hub->nodes[seat].state = CREW_IDLE;
+}
+
 static void check_silence(struct storage_hub *hub)
 {
-    int64_t now_us = clock_steady_us(),
-            longest_us = (int64_t)(hub->job->method.wait_s * 1e6) + SILENCE_US;
-    bool was_stalled = now_us - hub->pumped_us > STALL_US;
-    hub->pumped_us = now_us;
-    for (struct storage_node *node = hub->nodes; node < hub->nodes + hub->count;
-         node++) {
-        if (was_stalled || (node->state != CREW_ASKED && node->state != CREW_WORKING))
-            node->heard_us = now_us;
-        if (now_us - node->heard_us > longest_us)
+    int64_t longest_us = (int64_t)(hub->job->method.wait_s * 1e6) + SILENCE_US;
+    for (size_t i = 0; i < hub->count; i++) {
+        struct storage_node *node = &hub->nodes[i];
+        if (node->state != CREW_ASKED && node->state != CREW_WORKING)
+            hub->lobby.seats[i].heard_us = hub->lobby.pumped_us;
+        if (lobby_silence_us(&hub->lobby, i) > longest_us)
             lose(hub, node, "it fell silent");
     }
 }
 
 void storage_hub_pump(struct storage_hub *hub)
 {
-    struct pollfd *watched = lobby_watches(&hub->lobby);
-    struct mail mail;
-    for (size_t i = 0; i < hub->count; i++)
-        watched[i] = mail_watched(&hub->nodes[i].mail);
-    lobby_poll(&hub->lobby, POLL_MS);
-    for (size_t i = 0; i < hub->count; i++)
-        if (watched[i].revents)
-            hear_node(hub, &hub->nodes[i]);
-    for (json_t *hello; (hello = lobby_next(&hub->lobby, &mail)); json_decref(hello)) {
-        struct storage_node *node = &hub->nodes[json_get_integer(hello, "position", 0)];
-        tcp_send_at_once(mail.fd);
-        node->mail = mail;
-        node->state = CREW_IDLE;
-        hear_node(hub, node);
-    }
+    lobby_pump(&hub->lobby, POLL_MS, &(struct lobby_ears){greet, hear, hear_end}, hub);
     check_silence(hub);
 }
 
@@ -228,6 +215,7 @@ bool storage_hub_step(struct storage_hub *hub, const char *step, int position,
     bool is_done = storage_hub_count(hub, CREW_IDLE) == hub->count &&
                    (hub->announces || !interrupt_requested());
     if (is_done)
-        print_step(hub, position, work, (double)(hub->pumped_us - began_us) / 1e6);
+        print_step(hub, position, work,
+                   (double)(hub->lobby.pumped_us - began_us) / 1e6);
     return is_done;
 }

@@ -18,7 +18,6 @@ enum crew_state {
 struct storage_node {
     struct mail mail;
     enum crew_state state;
-    int64_t heard_us;
     json_t *answer;       /* to its last step */
     VEC(int64_t) seconds; /* its bytes in each that is not yet printed */
 };
@@ -30,7 +29,6 @@ struct storage_hub {
     struct lobby lobby;
     struct storage_node *nodes;
     size_t count;
-    int64_t pumped_us;
     int64_t troubled_us; /* when the first problem came; 0 while there is none */
     bool is_closing, saw_wrong_data;
     /* Of the step in hand: */

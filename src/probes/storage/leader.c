@@ -183,9 +183,9 @@ bool storage_lead(FILE *out, const struct probe_request *request,
     const char *root = storage_root(&hub.arena, &job->method);
     interrupt_catch();
     hub.nodes = ARENA_ARRAY(&hub.arena, struct storage_node, hub.count);
-    for (size_t i = 0; i < hub.count; i++)
-        hub.nodes[i].mail.fd = -1;
     lobby_prepare(&hub.lobby, hub.count, STORAGE_VERSION);
+    for (size_t i = 0; i < hub.count; i++)
+        lobby_reserve(&hub.lobby, i, &hub.nodes[i].mail);
     print_first_line(&hub, root);
     if (seat_own_crew(&hub, &err) < 0 ||
         (request->serve && lobby_open(&hub.lobby, out, request->bind, &err) < 0))

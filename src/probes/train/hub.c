@@ -7,7 +7,6 @@
 
 enum { POLL_MS = 20, PINGS = 8 };
 #define LONGEST_BEAT_S 5.0
-#define STALL_S 1.0
 
 void train_hub_print(struct train_hub *hub, json_t *line)
 {
@@ -132,8 +131,12 @@ static void hear_done(struct train_hub *hub, struct train_node *node, json_t *me
     }
 }
 
-static void hear(struct train_hub *hub, struct train_node *node, json_t *message)
+static void hear(void *context, size_t seat, json_t *message)
 {
+    struct train_hub *hub = context;
+    struct train_node *node = &hub->nodes[seat];
+    if (hub->is_closing)
+        return;
     if (json_get_text(message, "train")) {
         json_put_number(message, "t", json_get_number(message, "t", 0) + node->shift);
         train_life_hear(hub, node, message);
@@ -149,39 +152,29 @@ static void hear(struct train_hub *hub, struct train_node *node, json_t *message
     }
 }
 
-static void hear_node(struct train_hub *hub, struct train_node *node)
+static void hear_end(void *context, size_t seat)
 {
-    if (mail_pump(&node->mail))
-        node->heard_at = train_now();
-    for (json_t *message; (message = mail_take(&node->mail)); json_decref(message))
-        if (!hub->is_closing)
-            hear(hub, node, message);
-    if (node->mail.fd < 0)
-        train_hub_lose(hub, node);
+    struct train_hub *hub = context;
+    train_hub_lose(hub, &hub->nodes[seat]);
 }
 
-static void seat(struct train_hub *hub, const struct mail *mail, const json_t *hello)
+static void greet(void *context, size_t seat, const json_t *hello)
 {
-    struct train_node *node = &hub->nodes[json_get_integer(hello, "position", 0)];
+    struct train_hub *hub = context;
     const char *host = json_copy_text(&hub->arena, hello, "host");
-    node->mail = *mail;
-    node->host = host ? host : "";
-    node->heard_at = train_now();
-    if (node == hub->nodes + 1 && json_get_text(hello, "address"))
+    hub->nodes[seat].host = host ? host : "";
+    if (seat == 1 && json_get_text(hello, "address"))
         hub->address = json_copy_text(&hub->arena, hello, "address");
 }
 
-/* While a slow reader of our output holds us up, nobody can be heard. */
 static void forgive_stall(struct train_hub *hub)
 {
-    double now = train_now(), stall = now - hub->pumped_at;
+    double now = train_now(), stall = (double)hub->lobby.stall_us / 1e6;
     hub->pumped_at = now;
-    if (stall < STALL_S)
+    if (!hub->lobby.stall_us)
         return;
     hub->life.moved_at = fmin(hub->life.moved_at + stall, now);
     hub->life.spoke_at = fmin(hub->life.spoke_at + stall, now);
-    for (size_t i = 0; i < hub->count; i++)
-        hub->nodes[i].heard_at = now;
 }
 
 static void beat(struct train_hub *hub)
@@ -189,8 +182,10 @@ static void beat(struct train_hub *hub)
     if (train_now() - hub->beaten_at < fmin(hub->patience / 8, LONGEST_BEAT_S))
         return;
     hub->beaten_at = train_now();
-    for (struct train_node *node = hub->nodes; node < hub->nodes + hub->count; node++) {
-        if (node->mail.fd >= 0 && hub->pumped_at - node->heard_at > hub->patience)
+    for (size_t i = 0; i < hub->count; i++) {
+        struct train_node *node = &hub->nodes[i];
+        if (node->mail.fd >= 0 &&
+            (double)lobby_silence_us(&hub->lobby, i) / 1e6 > hub->patience)
             train_hub_lose(hub, node);
         ping(node);
     }
@@ -198,16 +193,7 @@ static void beat(struct train_hub *hub)
 
 void train_hub_pump(struct train_hub *hub)
 {
-    struct mail mail;
-    struct pollfd *watched = lobby_watches(&hub->lobby);
-    for (size_t i = 0; i < hub->count; i++)
-        watched[i] = mail_watched(&hub->nodes[i].mail);
-    lobby_poll(&hub->lobby, POLL_MS);
-    for (size_t i = 0; i < hub->count; i++)
-        if (watched[i].revents)
-            hear_node(hub, &hub->nodes[i]);
-    for (json_t *hello; (hello = lobby_next(&hub->lobby, &mail)); json_decref(hello))
-        seat(hub, &mail, hello);
+    lobby_pump(&hub->lobby, POLL_MS, &(struct lobby_ears){greet, hear, hear_end}, hub);
     forgive_stall(hub);
     beat(hub);
     if ((interrupt_requested() || ferror(hub->out)) && !hub->is_over &&

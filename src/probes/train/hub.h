@@ -11,7 +11,6 @@ struct train_node {
     struct mail mail;
     const char *host; /* as it calls itself; NULL until it has joined */
     bool is_lost;
-    double heard_at;
     /* Added to its steady clock, `shift` gives ours. Round trips bound it. */
     double shift, least_shift, most_shift, wall_offset;
     int pings_left;

@@ -24,9 +24,11 @@ static void begin(struct train_hub *hub)
     hub->pumped_at = train_now();
     hub->epoch = (double)clock_now_us() / 1e6 - train_now();
     hub->nodes = ARENA_ARRAY(&hub->arena, struct train_node, hub->count);
-    for (size_t i = 0; i < hub->count; i++)
-        hub->nodes[i] = (struct train_node){.mail.fd = -1, .profiles = json_object()};
     lobby_prepare(&hub->lobby, hub->count, TRAIN_VERSION);
+    for (size_t i = 0; i < hub->count; i++) {
+        hub->nodes[i].profiles = json_object();
+        lobby_reserve(&hub->lobby, i, &hub->nodes[i].mail);
+    }
     json_put_number(start, "t", train_now());
     json_object_set(start, "job", hub->job->json);
     train_hub_print(hub, start);

@@ -13,7 +13,6 @@ enum { CAPTURE_VERSION = 1, EXIT_REPORTED = 1 };
 enum { ROUNDING_BYTES = 16, ELEMENT_BYTES = 4 };
 
 static const char *const yields[] = {"collective.*", NULL};
-static const char *const nothing[] = {NULL};
 
 static bool recognise(const char *text)
 {
@@ -253,13 +252,5 @@ const struct tool tool_collective = {
     .read = read_jobs,
 };
 
-const struct tool tool_collective_member = {
-    .name = "collective-member",
-    .summary = "the same on the other nodes of a job, which measure nothing",
-    .input = TOOL_LOG,
-    .is_ours = true,
-    .yields = nothing,
-    .is_bystander = true,
-    .recognise = recognise,
-    .read = read_members,
-};
+const struct tool tool_collective_member =
+    OBSERVED_MEMBER_READ_BY("collective", recognise, read_members);

@@ -168,14 +168,4 @@ const struct tool tool_storage = {
     .read = read_jobs,
 };
 
-/* The leader reports for all nodes. */
-const struct tool tool_storage_member = {
-    .name = "storage-member",
-    .summary = "shakedown probe storage --raw --connect",
-    .input = TOOL_LOG,
-    .is_ours = true,
-    .yields = METRICS(NULL),
-    .is_bystander = true,
-    .recognise = observed_recognise_nothing,
-    .read = read_jobs,
-};
+const struct tool tool_storage_member = OBSERVED_MEMBER("storage");

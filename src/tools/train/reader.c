@@ -184,14 +184,4 @@ const struct tool tool_train = {
     .read = read_jobs,
 };
 
-/* The leader reports for all nodes. */
-const struct tool tool_train_member = {
-    .name = "train-member",
-    .summary = "shakedown probe train --raw --connect",
-    .input = TOOL_LOG,
-    .is_ours = true,
-    .yields = (const char *const[]){NULL},
-    .is_bystander = true,
-    .recognise = observed_recognise_nothing,
-    .read = read_jobs,
-};
+const struct tool tool_train_member = OBSERVED_MEMBER("train");

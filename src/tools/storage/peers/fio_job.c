@@ -142,14 +142,4 @@ const struct tool tool_fio_job = {
     .read = read_jobs,
 };
 
-/* The leader reports for all nodes. */
-const struct tool tool_fio_member = {
-    .name = "fio-member",
-    .summary = "shakedown probe fio --raw --connect",
-    .input = TOOL_LOG,
-    .is_ours = true,
-    .yields = (const char *const[]){NULL},
-    .is_bystander = true,
-    .recognise = observed_recognise_nothing,
-    .read = read_jobs,
-};
+const struct tool tool_fio_member = OBSERVED_MEMBER("fio");
