@@ -12,7 +12,9 @@ struct server_look {
     const char *error;       /* why it has no figures, or NULL */
     double running, waiting; /* requests */
     double cache;            /* the share of the KV cache in use, from 0 to 1 */
+    bool has_restarted;      /* since the source's last look that had figures */
     const struct server_page *page;
+    const char *started; /* what its header says of that, or NULL */
 };
 
 /* What the server must have counted, and what it may have. Warm-ups count nowhere. */
@@ -40,10 +42,16 @@ struct server_account {
  * no reference to them. */
 void server_account_take(struct server_account *account, const json_t *line);
 
+/* Whether a `request` line is of one that the server must have counted. */
+bool server_must_count(const json_t *request);
+/* It does not ask whether the request is a warm-up. */
+void client_totals_add(struct client_totals *totals, const json_t *request);
+
 struct server_difference {
     const char *unavailable; /* why there is no count, or NULL */
     double count;            /* for inference.unreconciled */
     const char *note;        /* what each side counted; NULL if unavailable */
+    bool is_short;           /* the server has counted too few, perhaps only so far */
 };
 
 /* It is unavailable too if the run has neither `server` nor `server-log` lines. */
