@@ -2,15 +2,10 @@
  * The storage probe: which side to be. */
 #include "probes/storage/storage.h"
 
-#include <errno.h>
-#include <string.h>
-
 #include "base/hostlist.h"
-#include "base/interrupt.h"
 #include "base/text.h"
-#include "probes/lobby.h"
-
-enum { ATTEMPT_MS = 15000, PATIENCE_MS = 300000, LOOK_MS = 100 };
+#include "probes/relay.h"
+#include "probes/tcp/tcp.h"
 
 #define OWN_OPTIONS "dir", "size", "block", "threads", "duration", "load"
 
@@ -61,63 +56,14 @@ static int check(const struct probe_request *request, struct error *err)
     return result;
 }
 
-static json_t *hello(int64_t position)
-{
-    return json_pack("{sI si}", "position", (json_int_t)position, "version",
-                     STORAGE_VERSION);
-}
-
-/* It stays until the leader hangs up, since its end would have the leader stopped. */
-static int relay(struct mail *leader, struct mail *crew, struct error *err)
-{
-    int result = error_set(err, "the leader is gone");
-    for (bool has_crew = true; leader->fd >= 0;) {
-        struct pollfd watched[] = {mail_watched(leader), mail_watched(crew)};
-        json_t *message;
-        poll(watched, COUNT_OF(watched), LOOK_MS);
-        if (interrupt_requested())
-            return result == 0 ? 0 : error_set(err, "the probe was told to stop");
-        mail_pump(leader);
-        mail_pump(crew);
-        while ((message = mail_take(crew)))
-            mail_send(leader, message);
-        while ((message = mail_take(leader))) {
-            if (json_get_text(message, "refused"))
-                error_format(err, "the leader refuses this node: %s",
-                             json_get_text(message, "refused"));
-            result = json_object_get(message, "bye") ? 0 : result;
-            mail_send(crew, message);
-        }
-        if (has_crew && crew->fd < 0)
-            mail_send(leader, json_pack("{sb}", "gone", true));
-        has_crew = crew->fd >= 0;
-    }
-    return result;
-}
-
 static bool follow(FILE *out, const struct probe_request *request)
 {
-    struct mail leader = {.fd = -1}, crew = {.fd = -1};
     struct error err;
     int64_t position = 0;
     find_position(request, &position, &err);
-    probe_print(out, probe_first_line("storage-member", STORAGE_VERSION));
-    int result = storage_crew_start((int)position, &crew) < 0
-                     ? error_set(&err, "no process can be started: %s", strerror(errno))
-                     : lobby_reach(request, ATTEMPT_MS,
-                                   request->wait_ms ? request->wait_ms : PATIENCE_MS,
-                                   &leader, &err);
-    interrupt_catch();
-    if (result == 0) {
-        tcp_send_at_once(leader.fd);
-        mail_send(&leader, hello(position));
-        result = relay(&leader, &crew, &err);
-    }
-    probe_print(out, result == 0 ? json_pack("{ss}", "end", "done")
-                                 : json_pack("{so}", "error", json_text(err.text)));
-    mail_release(&crew);
-    mail_release(&leader);
-    return result == 0;
+    return relay_follow(out, request,
+                        &(struct relay_plan){"storage-member", STORAGE_VERSION,
+                                             (int)position, storage_crew_start});
 }
 
 static bool capture(FILE *out, const struct probe_request *request)

@@ -9,11 +9,10 @@
 
 bool server_must_count(const json_t *request)
 {
-    static const char *const in_full[] = {
-        "stop", "length", "tool_calls", "function_call", "content_filter", NULL};
-    const char *finish = json_get_text(request, "finish");
-    return text_equal(json_get_text(request, "ended"), "finish") && finish &&
-           text_index(finish, in_full) >= 0;
+    static const char *const given_up[] = {"abort",   "aborted",        "error", "cancelled",
+                                           "timeout", "content_filter", NULL};
+    return text_equal(json_get_text(request, "ended"), "finish") &&
+           text_index(json_get_text(request, "finish"), given_up) < 0;
 }
 
 /* Behind a gateway's error the engine may have gone on to the end, and SGLang counts
