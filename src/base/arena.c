@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arena_defer.h"
+
 /* Under AddressSanitizer each allocation is its own block, so overruns show. */
 #ifdef SHAKEDOWN_SANITIZE
 enum { BLOCK_SIZE = 0 };
@@ -15,6 +17,7 @@ enum { ALIGNMENT = 8 };
 
 struct arena_block {
     struct arena_block *next;
+    void (*release)(void *object); /* if set, the block holds a pointer for it */
 };
 
 void *memory_required(void *memory)
@@ -84,10 +87,18 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     return text;
 }
 
+void arena_defer(struct arena *arena, void (*release)(void *object), void *object)
+{
+    *(void **)add_block(arena, sizeof object) = object;
+    arena->blocks->release = release;
+}
+
 void arena_release(struct arena *arena)
 {
     for (struct arena_block *block = arena->blocks; block;) {
         struct arena_block *next = block->next;
+        if (block->release)
+            block->release(*(void **)(block + 1));
         free(block);
         block = next;
     }

@@ -6,6 +6,10 @@
 #include "contract/doc.h"
 
 #define INFERENCE_PROFILE "inference"
+#define INFERENCE_KEY_VARIABLE "OPENAI_API_KEY"
+#define INFERENCE_LONGEST_S (7 * 86400.0)
+
+enum { INFERENCE_MOST_REQUESTS = 10000000, INFERENCE_MOST_TOKENS = 10000000 };
 
 /* Lengths are tokens. */
 struct inference_mix {
@@ -20,7 +24,7 @@ struct inference_answer {
 };
 
 struct inference_tenant {
-    const char *name, *key_variable;
+    const char *name, *key_variable; /* the section's, unless it has its own */
 };
 
 /* One request of a trace. */
@@ -32,23 +36,25 @@ struct inference_arrival {
 
 /* Times are seconds. */
 struct inference_method {
-    const char *url, *model, *ca_file;
+    const char *url, *model, *ca_file; /* `url` ends in /v1 */
+    const char *key_variable;
     bool is_chat;
     json_t *body; /* more fields for each request, or NULL; the arena's */
 
     struct {
         const char *file, *sha256; /* NULL for a mix */
         double speed;
+        const char *path; /* `file`, from the working folder */
     } trace;
     VEC(struct inference_mix) mix;
-    int requests;
+    int requests; /* 0 for a trace, like `rate` */
     double rate;
     bool is_poisson;
     int seed;
 
     VEC(struct inference_tenant) tenants;
     VEC(struct inference_answer) answers;
-    double answer_share;
+    double answer_share; /* of 1 */
 
     double timeout_s, backoff_s, lag_s;
     int retries, warmup;
@@ -68,5 +74,7 @@ struct inference_method {
 /* Fills in the defaults. It opens no trace. */
 int inference_read(struct arena *arena, struct inference_method *method,
                    const struct doc *node, struct error *err);
-/* A digest of all that decides the traffic, but not of where it goes or who sends it. */
-const char *inference_traffic(struct arena *arena, const struct inference_method *method);
+/* A digest of all that decides the traffic, but not of where it goes or who sends it.
+ */
+const char *inference_traffic(struct arena *arena,
+                              const struct inference_method *method);

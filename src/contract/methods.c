@@ -33,7 +33,7 @@ int methods_read(struct contract *contract, const struct doc *root, struct error
         const struct doc *node = doc_get(root, key);
         if (!node)
             continue;
-        if (contract->cluster.nodes.count == 0)
+        if (contract->cluster.nodes.count == 0 && !(*method)->needs_no_nodes)
             return doc_fail(node, err, "`%s` needs cluster.nodes", key);
         if ((*method)->read(contract, node, err) < 0)
             return -1;

@@ -23,6 +23,7 @@ struct method_section {
     /* Optional: add terms with keys of their own, where one line would be too long. */
     void (*add_terms)(struct arena *arena, const struct contract *contract,
                       pair_list *terms);
+    bool needs_no_nodes; /* it may stand in a contract without cluster.nodes */
 };
 
 extern const struct method_section *const method_table[]; /* NULL-terminated */

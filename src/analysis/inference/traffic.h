@@ -18,7 +18,11 @@ typedef VEC(struct offer) offer_list;
 /* In the order in which they are due, the first at 0. */
 int trace_file_read(struct arena *arena, const char *name, const char *text,
                     arrival_list *arrivals, struct error *err);
-/* `arrivals` is NULL for a mix. At a `speed` of 2, the same requests take half as long. */
+/* The same from a file, which must fit *sha256. If that is NULL, it is set. */
+int trace_file_load(struct arena *arena, const char *path, const char **sha256,
+                    arrival_list *arrivals, struct error *err);
+/* `arrivals` is NULL for a mix. At a `speed` of 2, the same requests take half as long;
+ * the trace's own speed is applied here too. */
 int traffic_offers(struct arena *arena, const struct inference_method *method,
                    const arrival_list *arrivals, double speed, offer_list *offers,
                    struct error *err);
@@ -30,3 +34,5 @@ const char *traffic_prompt(struct arena *arena, const struct offer *offer,
                            const char *nonce, uint64_t index);
 /* In any case, and whatever the white space; `equals` also forgives a final stop. */
 bool traffic_answer_fits(const char *contains, const char *equals, const char *reply);
+/* How many words a text has: the least that it can have of tokens. */
+int traffic_words(const char *text);
