@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <time.h>
 
 /* tests/curl/check_header.c holds each of these against <curl/curl.h>. */
 
@@ -19,25 +20,59 @@ struct libcurl_version {
     unsigned version_num;
 };
 
+struct libcurl_message {
+    unsigned msg;
+    void *easy_handle;
+    union {
+        void *whatever;
+        unsigned result;
+    } data;
+};
+
+struct libcurl_address {
+    int family, socktype, protocol;
+};
+
 /* Each constant: its name without CURL, and its value. */
 // clang-format off
 #define LIBCURL_CONSTANTS(X) \
     X(_GLOBAL_DEFAULT, 3) \
     X(_ERROR_SIZE, 256) \
     X(_HTTP_VERSION_1_1, 2) \
+    X(_SOCKET_TIMEOUT, -1) \
+    X(_POLL_IN, 1) \
+    X(_POLL_OUT, 2) \
+    X(_POLL_REMOVE, 4) \
+    X(_CSELECT_IN, 1) \
+    X(_CSELECT_OUT, 2) \
+    X(_SEEKFUNC_FAIL, 1) \
+    X(M_OK, 0) \
+    X(MSG_DONE, 1) \
+    X(MOPT_SOCKETFUNCTION, 20001) \
+    X(MOPT_SOCKETDATA, 10002) \
+    X(MOPT_TIMERFUNCTION, 20004) \
+    X(MOPT_TIMERDATA, 10005) \
     X(VERSION_FIRST, 0) \
     X(PROTO_HTTP, 1) \
     X(PROTO_HTTPS, 2) \
     X(E_OK, 0) \
+    X(E_UNSUPPORTED_PROTOCOL, 1) \
+    X(E_URL_MALFORMAT, 3) \
     X(E_COULDNT_RESOLVE_HOST, 6) \
     X(E_COULDNT_CONNECT, 7) \
+    X(E_WEIRD_SERVER_REPLY, 8) \
     X(E_PARTIAL_FILE, 18) \
+    X(E_OUT_OF_MEMORY, 27) \
     X(E_OPERATION_TIMEDOUT, 28) \
     X(E_SSL_CONNECT_ERROR, 35) \
     X(E_GOT_NOTHING, 52) \
     X(E_SEND_ERROR, 55) \
     X(E_RECV_ERROR, 56) \
+    X(E_SSL_CACERT_BADFILE, 77) \
     X(INFO_RESPONSE_CODE, 0x200002) \
+    X(INFO_PRIVATE, 0x100015) \
+    X(INFO_OS_ERRNO, 0x200019) \
+    X(INFO_CAINFO, 0x10003d) \
     X(OPT_WRITEDATA, 10001) \
     X(OPT_URL, 10002) \
     X(OPT_PROXY, 10004) \
@@ -62,6 +97,19 @@ struct libcurl_version {
     X(OPT_PASSWORD, 10174) \
     X(OPT_PROTOCOLS, 181) \
     X(OPT_UPLOAD_BUFFERSIZE, 280) \
+    X(OPT_POST, 47) \
+    X(OPT_READFUNCTION, 20012) \
+    X(OPT_READDATA, 10009) \
+    X(OPT_SEEKFUNCTION, 20167) \
+    X(OPT_SEEKDATA, 10168) \
+    X(OPT_OPENSOCKETFUNCTION, 20163) \
+    X(OPT_OPENSOCKETDATA, 10164) \
+    X(OPT_PRIVATE, 10103) \
+    X(OPT_CAPATH, 10097) \
+    X(OPT_FRESH_CONNECT, 74) \
+    X(OPT_FORBID_REUSE, 75) \
+    X(OPT_MAXAGE_CONN, 288) \
+    X(OPT_CONNECT_ONLY, 141) \
     X(OPT_AWS_SIGV4, 10305)
 // clang-format on
 
@@ -82,11 +130,19 @@ enum {
     X(unsigned, easy_perform, (void *))                                                \
     X(const char *, easy_strerror, (unsigned))                                         \
     X(struct curl_slist *, slist_append, (struct curl_slist *, const char *))          \
-    X(void, slist_free_all, (struct curl_slist *))
+    X(void, slist_free_all, (struct curl_slist *)) \
+    X(time_t, getdate, (const char *, const time_t *)) \
+    X(void *, multi_init, (void)) \
+    X(int, multi_cleanup, (void *)) \
+    X(int, multi_setopt, (void *, unsigned, ...)) \
+    X(int, multi_add_handle, (void *, void *)) \
+    X(int, multi_remove_handle, (void *, void *)) \
+    X(int, multi_socket_action, (void *, int, int, int *))
 
 struct libcurl_api {
 #define LIBCURL_MEMBER(result, name, parameters) result(*name) parameters;
     LIBCURL_CALLS(LIBCURL_MEMBER)
 #undef LIBCURL_MEMBER
     const struct libcurl_version *(*version_info)(unsigned);
+    const struct libcurl_message *(*multi_info_read)(void *, int *);
 };

@@ -2,7 +2,12 @@
  * One client's share of the traffic, as an open loop in the calling thread. */
 #pragma once
 
+#include <inttypes.h>
+
 #include "analysis/inference/traffic.h"
+
+/* From the nonce, "w" for a warm-up, and the index. */
+#define ENGINE_REQUEST_ID "shakedown-%s-%s%09" PRIu64
 
 struct engine;
 
@@ -48,6 +53,7 @@ void engine_halt(struct engine *engine);
 /* How many requests, of all clients, a limit allows; UINT64_MAX if there is none. */
 uint64_t engine_requests(const struct engine *engine);
 
+const struct offer *schedule_offer(const struct engine_setup *setup, uint64_t index);
 /* When an index is due, from the start; and how many are due by a time. Both go round.
  */
 int64_t schedule_due_us(const struct engine_setup *setup, uint64_t index);
