@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  * The section `inference` in a contract: its terms, and what it means for the gates. */
 #include "contract/inference_fields.h"
+#include "contract/inference_lacks.h"
 #include "contract/load.h"
 #include "contract/methods.h"
 
@@ -166,6 +167,27 @@ static void derive_gates(struct contract *contract)
                                       method->answers.count);
     contract_put_gate(contract, &offered);
     contract_put_gate(contract, &answers);
+}
+
+struct inference_lack inference_lack_for(const struct contract *contract,
+                                         const struct gate *gate)
+{
+    const struct inference_method *method = contract->inference;
+    if (method && text_equal(gate->metric, "inference.checked") &&
+        !method->answers.count)
+        return (struct inference_lack){
+            "the section declares no known answer, so a reply of nonsense would count "
+            "as completed",
+            "add `answers: [{prompt: ..., contains: ...}]` to `inference`, or exclude "
+            "the gate"};
+    if (method && text_equal(gate->metric, "inference.unreconciled") &&
+        !method->metrics.count && !method->log)
+        return (struct inference_lack){
+            "the section declares no account of the server's own to hold the client's "
+            "against",
+            "add `server: {metrics: URL}` or `server: {log: COMMAND}` to `inference`, "
+            "or exclude the gate"};
+    return (struct inference_lack){0};
 }
 
 const struct method_section method_inference = {STAGE_INFERENCE,

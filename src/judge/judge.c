@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "judge/judge.h"
+#include "contract/inference_lacks.h"
 #include "judge/standins.h"
 
 #include <stdlib.h>
@@ -203,7 +204,11 @@ static void judge_measurements(struct judge *judge, struct tally *tally)
     if (tally->gate->purpose != GATE_WRONG_DATA)
         coverage_judge(judge, tally);
     tally->gap_count += tally->hold_count - holds;
-    if (tally->gate->purpose == GATE_JUDGES && !gate_has_limit(tally->gate))
+    struct inference_lack lack = inference_lack_for(judge->contract, tally->gate);
+    if (lack.reason) {
+        outcome_hold(judge, tally, NULL, NULL, 0, "%s; %s", lack.reason, lack.remedy);
+        tally->gap_count++;
+    } else if (tally->gate->purpose == GATE_JUDGES && !gate_has_limit(tally->gate))
         outcome_hold(
             judge, tally, NULL, NULL, 0,
             "the gate has no limit, so its figure is reported and nothing passes");

@@ -41,6 +41,7 @@ struct reader {
     struct arena *arena;
     const struct format *format;
     arrival_list *arrivals;
+    bool has_decimal_comma; /* as a spreadsheet that separates by semicolons writes */
     unsigned line;
     struct error *err;
 };
@@ -96,7 +97,8 @@ static bool parse_moment(const char *text, double *time_us)
 
 static int read_time(const struct reader *r, const char *text, double *time_us)
 {
-    if (number_parse(text, time_us))
+    if (number_parse(text, time_us) ||
+        (r->has_decimal_comma && csv_number(text, ',', time_us) == 1))
         *time_us = round(*time_us * r->format->tick_us);
     else if (!parse_moment(text, time_us))
         *time_us = INFINITY;
@@ -148,9 +150,10 @@ static const json_t *member(json_t *row, const char *name)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(row, key, value)
+    json_object_foreach(row, key, value) {
         if (name && strcasecmp(key, name) == 0)
             return value;
+    }
     return NULL;
 }
 
@@ -229,6 +232,7 @@ static int read_csv(struct reader *r, char *text)
     if (find_columns(r, &csv, text, columns) < 0)
         return -1;
     size_t width = csv.count;
+    r->has_decimal_comma = csv.delimiter == ';';
     while ((more = csv_next(&csv, r->err)) > 0) {
         const char *cells[FIELDS];
         r->line = csv.line;

@@ -146,6 +146,7 @@ int lint_contract(struct arena *arena, const struct contract *contract, int64_t 
         lint_limits(&l, gate);
         lint_advise_gate(&l, gate);
     }
+    lint_inference(&l);
     lint_advise_contract(&l, date);
     put_refusals_first(&l);
     return 0;

@@ -56,5 +56,6 @@ int shapes_gpus_per_node(const struct linter *l, const struct gate *gate);
 void lint_collective(struct linter *l, const struct gate *gate);  /* collectives.c */
 void lint_limits(struct linter *l, const struct gate *gate);      /* limits.c */
 void lint_feasible(struct linter *l, const struct gate *gate);    /* feasible.c */
+void lint_inference(struct linter *l);                            /* inference.c */
 void lint_advise_gate(struct linter *l, const struct gate *gate); /* advice.c */
 void lint_advise_contract(struct linter *l, int64_t date);
