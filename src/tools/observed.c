@@ -10,6 +10,7 @@ struct gatherer {
     const char *probe;
     int newest_version;
     int (*read)(struct reading *reading, struct observed *observed, struct error *err);
+    void (*take)(struct observed *observed, struct observed_line line); /* or NULL */
     struct observed observed; /* has no run between two of them */
     json_t *kept;
 };
@@ -57,6 +58,8 @@ static int read_line(struct gatherer *gatherer, const struct log_line *line,
     if (!observed->run)
         return 0;
     observed->last_line = line->number;
+    if (gatherer->take && json_object_size(json))
+        gatherer->take(observed, (struct observed_line){json, line->number});
     observed->has_end = json_get_text(json, "end");
     if (observed->has_end)
         return end(gatherer, err);
@@ -65,6 +68,8 @@ static int read_line(struct gatherer *gatherer, const struct log_line *line,
                      "this line is garbled");
         return 0;
     }
+    if (gatherer->take)
+        return 0;
     json_array_append(gatherer->kept, json);
     VEC_PUSH(&observed->arena, &observed->lines,
              (struct observed_line){json, line->number});
@@ -76,10 +81,19 @@ int observed_read(struct reading *reading, const char *probe, int newest_version
                               struct error *err),
                   struct error *err)
 {
+    return observed_follow(reading, probe, newest_version, NULL, read, err);
+}
+
+int observed_follow(struct reading *reading, const char *probe, int newest_version,
+                    void (*take)(struct observed *observed, struct observed_line line),
+                    int (*read)(struct reading *reading, struct observed *observed,
+                                struct error *err),
+                    struct error *err)
+{
     typedef VEC(const struct log_line *) line_list;
     line_list *lists =
         ARENA_ARRAY(&reading->scratch, line_list, reading->log.stream_count);
-    struct gatherer gatherer = {reading, probe, newest_version, read,
+    struct gatherer gatherer = {reading, probe, newest_version, read, take,
                                 .kept = json_array()};
     int result = 0;
     VEC_EACH(line, &reading->log.lines)

@@ -17,6 +17,7 @@ struct observed {
     unsigned last_line;
     bool has_end;
     struct arena arena; /* released, like the lines, when the run has been read */
+    void *state;        /* the reader's own; NULL at first */
 };
 
 /* How the output of a probe begins. */
@@ -28,6 +29,13 @@ int observed_read(struct reading *reading, const char *probe, int newest_version
                   int (*read)(struct reading *reading, struct observed *observed,
                               struct error *err),
                   struct error *err);
+/* The same for output that is too long to keep: `take` sees each line after the first, the end too, and `lines` stays
+ * empty. */
+int observed_follow(struct reading *reading, const char *probe, int newest_version,
+                    void (*take)(struct observed *observed, struct observed_line line),
+                    int (*read)(struct reading *reading, struct observed *observed,
+                                struct error *err),
+                    struct error *err);
 /* For a member whose leader reports for it. */
 bool observed_recognise_nothing(const char *text);
 int observed_read_nothing(struct reading *reading, struct error *err);

@@ -19,7 +19,6 @@ struct request_entry {
     int64_t index, due, lag, last;
     int64_t first;         /* -1 without output */
     int32_t asked, tokens; /* of output; -1 without a usage report */
-    int32_t prompt_tokens; /* likewise */
     int32_t chunks;
     const char *ended; /* the probe's word, which lasts */
     unsigned line;
@@ -27,7 +26,6 @@ struct request_entry {
     uint8_t outcome, retries;
     bool is_checked : 1; /* its known answer came back, right or wrong */
     bool has_leak : 1;
-    bool has_reached : 1; /* some attempt got a status from the service */
 };
 
 struct time_count {
@@ -50,7 +48,7 @@ struct account_remark {
 struct inference_account {
     struct arena arena;
     int64_t offered;          /* by the plan, or the `stop` line; else -1 */
-    int64_t span, lag, epoch; /* microseconds, as the lines give them; else 0 */
+    int64_t span, lag, epoch; /* microseconds, as the lines give them */
     int64_t end;              /* the last request's, from the common start */
 
     VEC(struct request_entry) requests; /* each once, by `due`; no warm-up */
@@ -63,6 +61,9 @@ struct inference_account {
      * the client was in trouble or the bottleneck, or the setup was wrong. */
     struct account_remark doubt;
     bool is_client_late; /* the client was the bottleneck */
+
+    struct account_setup *setup;
+    unsigned last_line;
 };
 
 /* `plan` is that of the first line. */
@@ -84,7 +85,8 @@ struct account_totals {
     int64_t requests, outcomes[REQUEST_OUTCOMES];
     int64_t retries, most_retries, checked, leaks;
     /* Of the completed ones. */
-    int64_t tokens, prompt_tokens, asked, without_usage, without_output;
+    int64_t tokens, without_usage, without_output;
+    int64_t asked, given; /* tokens, but for known answers and any beyond those asked */
     int64_t long_replies, buffered; /* long enough to tell; and held back, of those */
 };
 struct account_totals account_totals(const struct inference_account *account,
