@@ -35,6 +35,7 @@ const struct metric_info metric_table[] = {
     #include "evidence/metrics/storage_peers.def"
     #include "evidence/metrics/contention.def"
     #include "evidence/metrics/training.def"
+    #include "evidence/metrics/vllm.def"
     #include "evidence/metrics/retrieval.def"
     #include "evidence/metrics/inference.def"
     #include "evidence/metrics/drills.def"
@@ -113,6 +114,9 @@ const struct label_info label_table[] = {
     {"block", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Bytes of one read or write"},
     {"pattern", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "sequential or random"},
     {"concurrency", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests under way at once"},
+    {"loop", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "open: requests were sent at a rate, whatever the server did; or closed"},
+    {"model", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The model that was served"},
+    {"rate", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests a second that the client was to send"},
     {"folder", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Where small files were: shared or private"},
     {"load", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Storage traffic beside a collective: checkpoint, loader, both or none"},
     {"party", ROLE_CONDITION, KIND_WORD, 0, "Who measured: supplier or buyer"},
@@ -143,6 +147,7 @@ const struct label_info label_table[] = {
     {"link_layer", ROLE_DETAIL, KIND_WORD, 0, "infiniband, ethernet or efa"},
     {"action", ROLE_DETAIL, KIND_WORD, 0, "What the vendor recommends after an event"},
     {"recall", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Recall, in percent, of the queries behind a latency"},
+    {"doubt", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Why an inference figure is only shown, and holds its gate"},
     {"mtu", ROLE_DETAIL, KIND_NUMBER, 0, "Path MTU in bytes"},
     {"side", ROLE_DETAIL, KIND_WORD, 0, "client or server"},
     {"tool_version", ROLE_DETAIL, KIND_TEXT, 0, "Release of the tool"},

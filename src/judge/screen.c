@@ -204,7 +204,10 @@ const char *screen_row_doubt(struct judge *judge, const struct group *group,
                                           "done", "complete", "completed", NULL};
     const struct metric_info *info = group->info;
     const char *status = labels_get(sample->view->all, "status");
+    const char *doubt = labels_get(sample->view->all, "doubt");
     int origin = stated_origin(sample);
+    if (doubt && text_starts(group->metric, "inference."))
+        return doubt;
     if (status && text_index(status, healthy) < 0)
         return arena_printf(judge->arena,
                             "the table gives the status '%s' for this result", status);
