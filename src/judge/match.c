@@ -90,7 +90,8 @@ static const struct quantity *measured_uncertainty(struct judge *judge,
         return NULL;
     struct quantity *quantity = ARENA_NEW(judge->arena, struct quantity);
     struct error ignored;
-    if (quantity_parse(judge->arena, text, quantity, &ignored) < 0 || quantity->number < 0)
+    if (quantity_parse(judge->arena, text, quantity, &ignored) < 0 ||
+        quantity->number < 0)
         quantity->unit = NULL;
     return quantity;
 }

@@ -15,7 +15,8 @@ struct place {
 struct view {
     const struct labels *all, *conditions;
     const struct place *place;
-    const struct quantity *uncertainty; /* measured with it, or NULL; no unit if garbled */
+    const struct quantity
+        *uncertainty; /* measured with it, or NULL; no unit if garbled */
 };
 
 struct run_state {

@@ -92,7 +92,8 @@ static bool is_within(const struct bounds *bounds, struct estimate estimate)
            at_most(estimate.value + uncertainty_of(bounds, estimate), bounds->high);
 }
 
-static struct estimate estimate_of(const struct bench *bench, const struct sample *sample)
+static struct estimate estimate_of(const struct bench *bench,
+                                   const struct sample *sample)
 {
     double measured = measured_of(bench->group, sample);
     return (struct estimate){sample->number, isnan(measured) ? 0 : measured};
@@ -125,8 +126,8 @@ static struct trial try_sample(const struct bench *bench, const struct sample *s
 }
 
 /* With enough digits that a miss never looks equal to its limit. */
-static void set_limit(struct bench *bench, const struct bounds *bounds,
-                      double measured, struct observation *seen)
+static void set_limit(struct bench *bench, const struct bounds *bounds, double measured,
+                      struct observation *seen)
 {
     const struct gate *gate = bench->gate;
     struct judge *judge = bench->judge;
@@ -211,7 +212,8 @@ static void supersede(struct bench *bench, const struct sample *sample,
     struct gate_result *result = bench->tally->result;
     if (result->superseded.count >= KEPT_FAILURES)
         return;
-    struct observation seen = against_limit(bench, sample, estimate_of(bench, sample).measured);
+    struct observation seen =
+        against_limit(bench, sample, estimate_of(bench, sample).measured);
     seen.cause = cause;
     VEC_PUSH(bench->judge->arena, &result->superseded, seen);
 }
@@ -289,11 +291,12 @@ static void gather_trials(struct bench *bench, const struct sample *first,
                             "%s is '%.60s', which is not a number",
                             bench->group->metric, sample->text);
         else if (needs_number && isnan(measured_of(bench->group, sample)))
-            outcome_hold_at(bench->judge, bench->tally, sample,
-                            "its measured_uncertainty is '%.60s', and must be a quantity "
-                            "of at least 0 that converts to '%s'",
-                            labels_get(sample->view->all, "measured_uncertainty"),
-                            bench->group->unit->name);
+            outcome_hold_at(
+                bench->judge, bench->tally, sample,
+                "its measured_uncertainty is '%.60s', and must be a quantity "
+                "of at least 0 that converts to '%s'",
+                labels_get(sample->view->all, "measured_uncertainty"),
+                bench->group->unit->name);
         else if (sample->use == USE_UNSURE)
             hold_unsure(bench, &trial);
         else if (bench->bounds.unknown)
@@ -333,13 +336,15 @@ static void apply_retests(struct bench *bench)
     bench->trials.count -= retests;
 }
 
-/* With each run moved by its measured uncertainty: up for a `side` of 1, down for -1. */
+/* With each run moved by its measured uncertainty: up for a `side` of 1, down for -1.
+ */
 static double combine_at(struct bench *bench, int side)
 {
     bench->numbers.count = 0;
     VEC_EACH(trial, &bench->trials)
         VEC_PUSH(bench->judge->arena, &bench->numbers,
-                 trial->sample->number + side * estimate_of(bench, trial->sample).measured);
+                 trial->sample->number +
+                     side * estimate_of(bench, trial->sample).measured);
     return bench->rule == RULE_MEAN
                ? stats_mean(bench->numbers.items, bench->numbers.count)
                : stats_median(bench->numbers.items, bench->numbers.count);
@@ -354,7 +359,8 @@ static struct estimate combine(struct bench *bench)
     if (is_uncertain && isfinite(bench->bounds.high))
         together.measured = combine_at(bench, 1) - together.value;
     if (is_uncertain && isfinite(bench->bounds.low))
-        together.measured = fmax(together.measured, together.value - combine_at(bench, -1));
+        together.measured =
+            fmax(together.measured, together.value - combine_at(bench, -1));
     return together;
 }
 
@@ -495,7 +501,8 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
         struct estimate estimate =
             is_together ? bench.worst_combined : estimate_of(&bench, &shown);
         if (is_together)
-            shown = (struct sample){estimate.value, NULL, shown.view, shown.run, shown.line};
+            shown = (struct sample){estimate.value, NULL, shown.view, shown.run,
+                                    shown.line};
         tally->result->worst = against_limit(&bench, &shown, estimate.measured);
         if (is_together)
             tally->result->worst.cause =

@@ -93,8 +93,8 @@ int observed_follow(struct reading *reading, const char *probe, int newest_versi
     typedef VEC(const struct log_line *) line_list;
     line_list *lists =
         ARENA_ARRAY(&reading->scratch, line_list, reading->log.stream_count);
-    struct gatherer gatherer = {reading, probe, newest_version, read, take,
-                                .kept = json_array()};
+    struct gatherer gatherer = {reading, probe, newest_version,
+                                read,    take,  .kept = json_array()};
     int result = 0;
     VEC_EACH(line, &reading->log.lines)
         if (*line->text == '{')

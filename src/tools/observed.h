@@ -29,8 +29,8 @@ int observed_read(struct reading *reading, const char *probe, int newest_version
                   int (*read)(struct reading *reading, struct observed *observed,
                               struct error *err),
                   struct error *err);
-/* The same for output that is too long to keep: `take` sees each line after the first, the end too, and `lines` stays
- * empty. */
+/* The same for output that is too long to keep: `take` sees each line after the first,
+ * the end too, and `lines` stays empty. */
 int observed_follow(struct reading *reading, const char *probe, int newest_version,
                     void (*take)(struct observed *observed, struct observed_line line),
                     int (*read)(struct reading *reading, struct observed *observed,

@@ -11,9 +11,9 @@ enum { DEFAULT_LAG_US = 25000, LARGEST_STATUS = 999, FIRST_CAPACITY = 256 };
 #define LATEST_US 1000000000000000LL
 #define LARGEST_COUNT 1000000000
 
-static const char *const endings[] = {"finish", "status",      "error",   "cut",
-                                      "garbled", "broken",     "unreachable", "timeout",
-                                      "stopped", "local",      NULL};
+static const char *const endings[] = {"finish",  "status", "error",       "cut",
+                                      "garbled", "broken", "unreachable", "timeout",
+                                      "stopped", "local",  NULL};
 
 void account_say(struct inference_account *account, struct account_remark *remark,
                  unsigned line, const char *format, ...)
@@ -22,7 +22,8 @@ void account_say(struct inference_account *account, struct account_remark *remar
         return;
     va_list args;
     va_start(args, format);
-    *remark = (struct account_remark){arena_vprintf(&account->arena, format, args), line};
+    *remark =
+        (struct account_remark){arena_vprintf(&account->arena, format, args), line};
     va_end(args);
 }
 
@@ -58,7 +59,7 @@ static int32_t count_at(const json_t *json, const char *key)
     return (int32_t)whole(json_object_get(json, key), LARGEST_COUNT);
 }
 
-void account_begin(struct inference_account *account, const json_t *plan, unsigned line)
+void account_open(struct inference_account *account, const json_t *plan, unsigned line)
 {
     account->offered = count_at(plan, "requests");
     account->span = time_at(plan, "span");
@@ -69,8 +70,8 @@ void account_begin(struct inference_account *account, const json_t *plan, unsign
 /* A server that gives a request up may say so in a finish like any other. */
 static bool is_answered(const json_t *json)
 {
-    static const char *const given_up[] = {"abort",   "aborted",        "error", "cancelled",
-                                           "timeout", "content_filter", NULL};
+    static const char *const given_up[] = {
+        "abort", "aborted", "error", "cancelled", "timeout", "content_filter", NULL};
     return text_equal(json_get_text(json, "ended"), "finish") &&
            text_index(json_get_text(json, "finish"), given_up) < 0;
 }
@@ -86,10 +87,12 @@ static bool has_leak(const json_t *json)
     return leak && !json_is_null(leak);
 }
 
-static bool is_wrong(struct inference_account *account, const json_t *json, unsigned line)
+static bool is_wrong(struct inference_account *account, const json_t *json,
+                     unsigned line)
 {
     const char *contains = json_get_text(json, "contains"),
-               *equals = json_get_text(json, "equals"), *reply = json_get_text(json, "reply"),
+               *equals = json_get_text(json, "equals"),
+               *reply = json_get_text(json, "reply"),
                *tenant = json_get_text(json, "tenant"),
                *other = json_get_text(json_object_get(json, "leak"), "tenant");
     if (has_leak(json)) {
@@ -163,7 +166,8 @@ static void keep(struct inference_account *account, struct request_entry entry)
     __typeof__(account->requests) *list = &account->requests;
     if (list->count == list->capacity) {
         list->capacity = list->capacity ? 2 * list->capacity : FIRST_CAPACITY;
-        list->items = memory_required(realloc(list->items, list->capacity * sizeof entry));
+        list->items =
+            memory_required(realloc(list->items, list->capacity * sizeof entry));
     }
     list->items[list->count++] = entry;
 }
@@ -212,7 +216,8 @@ static bool read_counts(struct arena *arena, const json_t *pairs, time_counts *c
     return !pairs || json_is_array(pairs);
 }
 
-static void take_tick(struct inference_account *account, const json_t *json, unsigned line)
+static void take_tick(struct inference_account *account, const json_t *json,
+                      unsigned line)
 {
     struct tick_entry tick = {time_at(json, "t"), json_get_integer(json, "client", 0),
                               json_get_integer(json, "open", 0), .line = line};
@@ -250,7 +255,8 @@ void account_take(struct inference_account *account, const json_t *json, unsigne
 static int by_index(const void *first, const void *second)
 {
     const struct request_entry *a = first, *b = second;
-    bool is_a_wrong = a->outcome == REQUEST_WRONG, is_b_wrong = b->outcome == REQUEST_WRONG;
+    bool is_a_wrong = a->outcome == REQUEST_WRONG,
+         is_b_wrong = b->outcome == REQUEST_WRONG;
     return a->index != b->index       ? ORDER(a->index, b->index)
            : is_a_wrong != is_b_wrong ? is_b_wrong - is_a_wrong
                                       : ORDER(a->line, b->line);

@@ -44,7 +44,7 @@ struct account_remark {
     unsigned line;
 };
 
-/* Ready for account_begin() when zeroed. It keeps no line's JSON. */
+/* Ready for account_open() when zeroed. It keeps no line's JSON. */
 struct inference_account {
     struct arena arena;
     int64_t offered;          /* by the plan, or the `stop` line; else -1 */
@@ -57,8 +57,8 @@ struct inference_account {
 
     struct account_remark wrong;   /* the first wrong reply */
     struct account_remark failure; /* the first request that failed or was rejected */
-    /* Why the figures cannot be held against the service: requests or ticks are missing,
-     * the client was in trouble or the bottleneck, or the setup was wrong. */
+    /* Why the figures cannot be held against the service: requests or ticks are
+     * missing, the client was in trouble or the bottleneck, or the setup was wrong. */
     struct account_remark doubt;
     bool is_client_late; /* the client was the bottleneck */
 
@@ -67,7 +67,7 @@ struct inference_account {
 };
 
 /* `plan` is that of the first line. */
-void account_begin(struct inference_account *account, const json_t *plan, unsigned line);
+void account_open(struct inference_account *account, const json_t *plan, unsigned line);
 /* Any line after the first. Those that are not its business are passed over. */
 void account_take(struct inference_account *account, const json_t *json, unsigned line);
 /* After the last line, and before any question. Whether there was an `end` is for the
@@ -75,7 +75,8 @@ void account_take(struct inference_account *account, const json_t *json, unsigne
 void account_finish(struct inference_account *account);
 void account_release(struct inference_account *account);
 
-/* From the common start: requests that were due in [from, until), and ticks likewise. */
+/* From the common start: requests that were due in [from, until), and ticks likewise.
+ */
 struct account_interval {
     int64_t from, until;
 };

@@ -11,5 +11,6 @@ void account_say(struct inference_account *account, struct account_remark *remar
 const char *account_ending(struct arena *arena, const json_t *request);
 
 /* doubts.c. The first sees each request's line, and the second settles `doubt`. */
-void doubts_see(struct inference_account *account, const json_t *request, unsigned line);
+void doubts_see(struct inference_account *account, const json_t *request,
+                unsigned line);
 void doubts_settle(struct inference_account *account);

@@ -17,7 +17,8 @@ struct course {
 static const struct labels *labels_at(const struct course *c, const char *part,
                                       int64_t point)
 {
-    return reading_label(c->reading, reading_label(c->reading, NULL, "part", part), "second",
+    return reading_label(c->reading, reading_label(c->reading, NULL, "part", part),
+                         "second",
                          number_format((double)((point + 1) * c->width) / 1e6, 4).text);
 }
 
@@ -47,11 +48,13 @@ static void emit_tail(const struct course *c, const char *part,
                       enum account_measure measure, int percentile)
 {
     for (int64_t i = 0; i < c->points; i++) {
-        struct account_interval stretch = {i * c->width,
-                                           i + 1 < c->points ? (i + 1) * c->width : INT64_MAX};
-        struct account_tail tail = account_tail(c->account, measure, 10 * percentile, stretch);
+        struct account_interval stretch = {
+            i * c->width, i + 1 < c->points ? (i + 1) * c->width : INT64_MAX};
+        struct account_tail tail =
+            account_tail(c->account, measure, 10 * percentile, stretch);
         if (tail.samples)
-            reading_number(c->reading, c->run, "inference.tail_course", tail.us / 1e3, NULL,
+            reading_number(c->reading, c->run, "inference.tail_course", tail.us / 1e3,
+                           NULL,
                            reading_label_integer(c->reading, labels_at(c, part, i),
                                                  "percentile", percentile),
                            c->run->line);

@@ -36,7 +36,8 @@ static bool is_key_refused(int64_t status)
 /* Whether the service knows no such model, or no such path. */
 static bool is_name_refused(int64_t status, const char *text)
 {
-    static const char *const words[] = {"not found", "not exist", "unknown", "invalid model"};
+    static const char *const words[] = {"not found", "not exist", "unknown",
+                                        "invalid model"};
     bool is_of_model = false;
     for (size_t i = 0; text && i < COUNT_OF(words); i++)
         is_of_model |= strcasestr(text, "model") && strcasestr(text, words[i]);
@@ -49,8 +50,8 @@ static struct tenant_record *tenant_of(struct inference_account *account,
 {
     const char *name = json_get_text(request, "tenant");
     name = name ? name : "";
-    struct map_entry *entry =
-        map_entry(&account->arena, &account->setup->tenants_by_name, name, strlen(name));
+    struct map_entry *entry = map_entry(
+        &account->arena, &account->setup->tenants_by_name, name, strlen(name));
     if (!entry->value) {
         struct tenant_record *tenant = ARENA_NEW(&account->arena, struct tenant_record);
         tenant->name = entry->key;
@@ -64,7 +65,8 @@ static void quote(struct inference_account *account, struct account_remark *rema
                   const json_t *request, unsigned line)
 {
     if (!remark->text)
-        *remark = (struct account_remark){account_ending(&account->arena, request), line};
+        *remark =
+            (struct account_remark){account_ending(&account->arena, request), line};
 }
 
 void doubts_see(struct inference_account *account, const json_t *request, unsigned line)
@@ -109,16 +111,18 @@ static void check_setup(struct inference_account *account)
                     "no request reached the service (%s); check `url` and `ca_file`",
                     setup->unreachable.text);
     if (!setup->was_understood && setup->unknown.text)
-        account_say(account, &account->doubt, setup->unknown.line,
-                    "the service knows no such model or path (%s); check `model`, `url` "
-                    "and `api`",
-                    setup->unknown.text);
+        account_say(
+            account, &account->doubt, setup->unknown.line,
+            "the service knows no such model or path (%s); check `model`, `url` "
+            "and `api`",
+            setup->unknown.text);
     VEC_EACH(tenant, &setup->tenants)
         if (!(*tenant)->was_let_in && (*tenant)->refusal.text)
-            account_say(account, &account->doubt, (*tenant)->refusal.line,
-                        "the service refused the key of the tenant %.40s each time (%s); "
-                        "check `key_variable`",
-                        (*tenant)->name, (*tenant)->refusal.text);
+            account_say(
+                account, &account->doubt, (*tenant)->refusal.line,
+                "the service refused the key of the tenant %.40s each time (%s); "
+                "check `key_variable`",
+                (*tenant)->name, (*tenant)->refusal.text);
 }
 
 static void check_requests(struct inference_account *account)
@@ -137,7 +141,8 @@ static void check_requests(struct inference_account *account)
                     (long long)first);
     }
     struct account_totals totals = account_totals(account, ACCOUNT_WHOLE);
-    if (totals.without_output && totals.without_output == totals.outcomes[REQUEST_COMPLETED])
+    if (totals.without_output &&
+        totals.without_output == totals.outcomes[REQUEST_COMPLETED])
         account_say(account, &account->doubt, account->last_line,
                     "no reply had any output; check `api` and `body`");
 }
@@ -150,8 +155,8 @@ static int64_t count_above(const time_counts *counts, int64_t time)
     return sum;
 }
 
-/* A busy machine may tick late, so the ticks are held against the chunks and not against
- * the clock. */
+/* A busy machine may tick late, so the ticks are held against the chunks and not
+ * against the clock. */
 static void check_ticks(struct inference_account *account)
 {
     int64_t chunks = 0, gaps = 0, ticked_chunks = 0, ticked_gaps = 0;
@@ -163,15 +168,18 @@ static void check_ticks(struct inference_account *account)
         ticked_chunks += count_above(&tick->blind, -1);
         ticked_gaps += count_above(&tick->gaps, -1);
         if (tick > account->ticks.items && tick[-1].t == tick->t &&
-            tick[-1].client == tick->client && tick->blind.count && tick[-1].blind.count)
-            account_say(account, &account->doubt, tick->line, "this tick has two lines");
+            tick[-1].client == tick->client && tick->blind.count &&
+            tick[-1].blind.count)
+            account_say(account, &account->doubt, tick->line,
+                        "this tick has two lines");
     }
     if (ticked_chunks < chunks || ticked_gaps < gaps)
-        account_say(account, &account->doubt, account->last_line,
-                    "ticks are missing: they have %lld of %lld chunks, and %lld of %lld "
-                    "times between them",
-                    (long long)ticked_chunks, (long long)chunks, (long long)ticked_gaps,
-                    (long long)gaps);
+        account_say(
+            account, &account->doubt, account->last_line,
+            "ticks are missing: they have %lld of %lld chunks, and %lld of %lld "
+            "times between them",
+            (long long)ticked_chunks, (long long)chunks, (long long)ticked_gaps,
+            (long long)gaps);
 }
 
 static void check_lateness(struct inference_account *account, int64_t late, int64_t all,
@@ -180,11 +188,12 @@ static void check_lateness(struct inference_account *account, int64_t late, int6
     if (late < FEWEST_LATE || (double)late * 100 <= (double)all * LATE_PERCENT)
         return;
     account->is_client_late = true;
-    account_say(account, &account->doubt, line,
-                "the client was the bottleneck: %lld of %lld %s more than %s ms late. Give "
-                "it an idle machine, or share the traffic among more `clients`",
-                (long long)late, (long long)all, what,
-                number_format((double)account->lag / 1e3, 6).text);
+    account_say(
+        account, &account->doubt, line,
+        "the client was the bottleneck: %lld of %lld %s more than %s ms late. Give "
+        "it an idle machine, or share the traffic among more `clients`",
+        (long long)late, (long long)all, what,
+        number_format((double)account->lag / 1e3, 6).text);
 }
 
 static void check_client(struct inference_account *account)
@@ -200,8 +209,8 @@ static void check_client(struct inference_account *account)
         unread += count_above(&tick->blind, account->lag);
         unread_line = unread && !unread_line ? tick->line : unread_line;
     }
-    check_lateness(account, late, (int64_t)account->requests.count, "requests were sent",
-                   late_line);
+    check_lateness(account, late, (int64_t)account->requests.count,
+                   "requests were sent", late_line);
     check_lateness(account, unread, chunks, "chunks may have been read", unread_line);
 }
 

@@ -65,7 +65,8 @@ static void emit_counts(const struct emitter *e)
     emit(e, "inference.retries", (double)e->totals.retries);
     if (account->offered > 0)
         emit(e, "inference.completion",
-             100 * (double)e->totals.outcomes[REQUEST_COMPLETED] / (double)account->offered);
+             100 * (double)e->totals.outcomes[REQUEST_COMPLETED] /
+                 (double)account->offered);
 }
 
 static void emit_rates(const struct emitter *e)
@@ -74,23 +75,26 @@ static void emit_rates(const struct emitter *e)
     const struct account_totals *totals = &e->totals;
     double window = (double)account->end / 1e6;
     const char *no_window = window > 0 ? NULL : "no request took any time",
-               *no_usage = totals->without_usage
-                               ? arena_printf(&e->reading->scratch,
-                                              "%lld of %lld completed requests have no "
-                                              "usage report",
-                                              (long long)totals->without_usage,
-                                              (long long)totals->outcomes[REQUEST_COMPLETED])
-                               : NULL;
+               *no_usage =
+                   totals->without_usage
+                       ? arena_printf(&e->reading->scratch,
+                                      "%lld of %lld completed requests have no "
+                                      "usage report",
+                                      (long long)totals->without_usage,
+                                      (long long)totals->outcomes[REQUEST_COMPLETED])
+                       : NULL;
     emit(e, "inference.window", window);
     emit_ratio(e, "inference.offered_rate", (double)account->offered - 1,
                (double)account->span / 1e6,
-               account->span > 0 && account->offered > 1 ? NULL
-                                                         : "all requests were due at once");
+               account->span > 0 && account->offered > 1
+                   ? NULL
+                   : "all requests were due at once");
     emit_ratio(e, "inference.request_rate", (double)totals->outcomes[REQUEST_COMPLETED],
                window, no_window);
     emit_ratio(e, "inference.throughput", (double)totals->tokens, window,
                no_usage ? no_usage : no_window);
-    emit_ratio(e, "inference.length", 100 * (double)totals->given, (double)totals->asked,
+    emit_ratio(e, "inference.length", 100 * (double)totals->given,
+               (double)totals->asked,
                no_usage        ? no_usage
                : totals->asked ? NULL
                                : "no request for a length was completed");
@@ -103,7 +107,8 @@ const struct labels *inference_tail_labels(struct reading *reading,
     double ms = ceil(tail->uncertainty_us) / 1e3;
     return reading_label(
         reading, labels, "measured_uncertainty",
-        ms > 0 ? arena_printf(&reading->scratch, "%s ms", number_format(ms, 15).text) : NULL);
+        ms > 0 ? arena_printf(&reading->scratch, "%s ms", number_format(ms, 15).text)
+               : NULL);
 }
 
 static void emit_tails(const struct emitter *e, const char *metric,
@@ -120,7 +125,8 @@ static void emit_tails(const struct emitter *e, const char *metric,
                                 e->run->line);
         else /* to the judge, a time of zero is one that was not taken */
             reading_number(e->reading, e->run, metric, fmax(tail.us, 1) / 1e3, NULL,
-                           inference_tail_labels(e->reading, labels, &tail), e->run->line);
+                           inference_tail_labels(e->reading, labels, &tail),
+                           e->run->line);
     }
 }
 

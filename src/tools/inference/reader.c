@@ -29,10 +29,10 @@ static struct capture *capture_of(struct observed *observed)
         return observed->state;
     struct capture *capture = ARENA_NEW(&observed->arena, struct capture);
     capture->plan = json_object_get(observed->first, "plan");
-    capture->server =
-        (struct server_account){&observed->arena, json_get_text(capture->plan, "model")};
+    capture->server = (struct server_account){&observed->arena,
+                                              json_get_text(capture->plan, "model")};
     capture->server_line = observed->run->line;
-    account_begin(&capture->account, capture->plan, observed->run->line);
+    account_open(&capture->account, capture->plan, observed->run->line);
     return observed->state = capture;
 }
 
@@ -55,9 +55,10 @@ static void add_facts(struct reading *reading, struct run *run,
     reading_fact(reading, run, "job", job);
     reading_fact(reading, run, "model", json_get_text(capture->plan, "model"));
     reading_fact(reading, run, "traffic", json_get_text(capture->plan, "traffic"));
-    double rate = json_get_number(
-        capture->plan, "rate",
-        account->span > 0 ? (double)(account->offered - 1) * 1e6 / (double)account->span : 0);
+    double rate = json_get_number(capture->plan, "rate",
+                                  account->span > 0 ? (double)(account->offered - 1) *
+                                                          1e6 / (double)account->span
+                                                    : 0);
     if (text_equal(job, "search"))
         reading_fact(reading, run, "rate", number_format(rate, 4).text);
 }
@@ -74,12 +75,14 @@ static void settle(struct reading *reading, const struct observed *observed,
         reading_mark(reading, run, RUN_FAILED, account->wrong.line, "%s",
                      account->wrong.text);
     if (is_cut)
-        reading_mark(reading, run, RUN_INCOMPLETE, observed->last_line, "the client %s%s%s",
+        reading_mark(reading, run, RUN_INCOMPLETE, observed->last_line,
+                     "the client %s%s%s",
                      ending_describe(&reading->scratch, source->ending, source->code),
                      source->cause ? ": " : "", source->cause ? source->cause : "");
     if (account->doubt.text)
         reading_mark(reading, run, RUN_INCOMPLETE, account->doubt.line, "%s%s",
-                     observed->has_end ? "" : "it has no end, and ", account->doubt.text);
+                     observed->has_end ? "" : "it has no end, and ",
+                     account->doubt.text);
     if (!capture->is_done)
         reading_mark(reading, run, RUN_INCOMPLETE, observed->last_line,
                      observed->has_end ? "it was aborted" : "it has no end");
@@ -104,12 +107,13 @@ static void emit_server(struct reading *reading, struct run *run,
 
 static void emit_profile(struct reading *reading, struct run *run, const json_t *plan)
 {
-    static const struct label facts[] = {
-        {"url", "inference.url"}, {"api", "inference.api"}, {"build", "inference.build"}};
+    static const struct label facts[] = {{"url", "inference.url"},
+                                         {"api", "inference.api"},
+                                         {"build", "inference.build"}};
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         if (json_get_text(plan, facts[i].key))
-            reading_text(reading, run, facts[i].value, json_get_text(plan, facts[i].key),
-                         NULL, run->line);
+            reading_text(reading, run, facts[i].value,
+                         json_get_text(plan, facts[i].key), NULL, run->line);
 }
 
 static void emit_run(struct reading *reading, struct run *run,
@@ -130,7 +134,8 @@ static void emit_run(struct reading *reading, struct run *run,
     reading->source = source;
 }
 
-static int read_run(struct reading *reading, struct observed *observed, struct error *err)
+static int read_run(struct reading *reading, struct observed *observed,
+                    struct error *err)
 {
     struct capture *capture = capture_of(observed);
     account_finish(&capture->account);
@@ -145,7 +150,8 @@ static int read_run(struct reading *reading, struct observed *observed, struct e
 
 static int read_runs(struct reading *reading, struct error *err)
 {
-    return observed_follow(reading, "inference", CAPTURE_VERSION, take_line, read_run, err);
+    return observed_follow(reading, "inference", CAPTURE_VERSION, take_line, read_run,
+                           err);
 }
 
 static const char *const yields[] = {"inference.*", NULL};

@@ -7,7 +7,8 @@
 #include "tools/inference/account.h"
 
 enum { SAMPLES_BEYOND = 10, SAMPLES_OF_MEDIAN = 5, MEDIAN = 500, ALL = 1000 };
-/* No model decodes a token of one stream in FLASH_US; many take no more than BRISK_US. */
+/* No model decodes a token of one stream in FLASH_US; many take no more than BRISK_US.
+ */
 enum { LONG_REPLY_TOKENS = 8, FLASH_US = 100, BRISK_US = 1000, BUFFERED_PERCENT = 10 };
 enum { DIGIT_BITS = 9, TIME_BITS = 54 };
 
@@ -57,7 +58,8 @@ static bool is_buffered(const struct request_entry *request)
              request->first >= length_of(request) * BRISK_US));
 }
 
-static void add_completed(struct account_totals *totals, const struct request_entry *request)
+static void add_completed(struct account_totals *totals,
+                          const struct request_entry *request)
 {
     totals->without_output += request->chunks == 0;
     totals->long_replies += is_long(request);
@@ -69,7 +71,8 @@ static void add_completed(struct account_totals *totals, const struct request_en
     if (request->is_checked || request->asked <= 0)
         return;
     totals->asked += request->asked;
-    totals->given += request->tokens < request->asked ? request->tokens : request->asked;
+    totals->given +=
+        request->tokens < request->asked ? request->tokens : request->asked;
 }
 
 struct account_totals account_totals(const struct inference_account *account,
@@ -97,14 +100,16 @@ static int64_t later_tokens(const struct request_entry *request)
         return request->chunks;
     if (request->tokens < 2 || request->chunks == 0)
         return 0;
-    return is_buffered(request)                ? request->tokens
-           : request->tokens > request->chunks ? request->tokens - request->tokens / request->chunks
-                                               : request->tokens - 1;
+    return is_buffered(request) ? request->tokens
+           : request->tokens > request->chunks
+               ? request->tokens - request->tokens / request->chunks
+               : request->tokens - 1;
 }
 
 /* What a request adds to a measure, or -1. One that failed or was turned away adds no
  * time, since a quick error would make a tail look better. */
-static int64_t time_of(const struct request_entry *request, enum account_measure measure)
+static int64_t time_of(const struct request_entry *request,
+                       enum account_measure measure)
 {
     bool has_timed_out = request->outcome == REQUEST_TIMED_OUT;
     if (measure == MEASURE_LAG)
@@ -118,7 +123,8 @@ static int64_t time_of(const struct request_entry *request, enum account_measure
         return request->chunks ? request->first : request->last;
     /* No tick has the wait that a timeout cut short. The mean is the least that the
      * stream's longest wait can have been. */
-    int64_t tokens = measure == MEASURE_TPOT || has_timed_out ? later_tokens(request) : 0,
+    int64_t tokens =
+                measure == MEASURE_TPOT || has_timed_out ? later_tokens(request) : 0,
             from = !has_timed_out && is_buffered(request) ? 0 : request->first;
     return tokens ? (request->last - from + tokens - 1) / tokens : -1;
 }
@@ -205,23 +211,26 @@ static void add_uncertainty(const struct inference_account *account,
            lag = measure == MEASURE_TTFT || measure == MEASURE_LATENCY
                      ? plain_tail(account, MEASURE_LAG, permille, interval).us
                      : 0;
-    tail->uncertainty_us =
-        measure == MEASURE_TPOT ? blind / mean_later_tokens(account, interval) : blind + lag;
+    tail->uncertainty_us = measure == MEASURE_TPOT
+                               ? blind / mean_later_tokens(account, interval)
+                               : blind + lag;
     /* Too few were late to spoil the run, but enough to be this very tail. */
     if (!account->is_client_late && !*tail->lack &&
         (blind > (double)account->lag || lag > (double)account->lag))
-        LACK(tail, "at this percentile the client itself was %s ms late, and `lag` is %s ms",
+        LACK(tail,
+             "at this percentile the client itself was %s ms late, and `lag` is %s ms",
              number_format((blind > lag ? blind : lag) / 1e3, 4).text,
              number_format((double)account->lag / 1e3, 6).text);
 }
 
 static void check_streaming(const struct inference_account *account,
-                            enum account_measure measure, struct account_interval interval,
-                            struct account_tail *tail)
+                            enum account_measure measure,
+                            struct account_interval interval, struct account_tail *tail)
 {
     struct account_totals totals = account_totals(account, interval);
     if (measure == MEASURE_TPOT && totals.without_usage)
-        LACK(tail, "%lld completed request%s no usage report", (long long)totals.without_usage,
+        LACK(tail, "%lld completed request%s no usage report",
+             (long long)totals.without_usage,
              totals.without_usage == 1 ? " has" : "s have");
     if (measure == MEASURE_ITL &&
         totals.buffered * 100 > totals.long_replies * BUFFERED_PERCENT)
