@@ -165,6 +165,11 @@ static void derive_gates(struct contract *contract)
                                       method->requests ? (size_t)method->requests : 1);
     struct gate answers = extent_gate(arena, "inference-answers", "inference.checked",
                                       method->answers.count);
+    /* A count alone would let other traffic through, and a trace's is not known here.
+     */
+    VEC_PUSH(arena, &offered.where,
+             (struct term){"traffic", TERM_VALUES,
+                           TASK_WORDS(arena, inference_traffic(arena, method))});
     contract_put_gate(contract, &offered);
     contract_put_gate(contract, &answers);
 }

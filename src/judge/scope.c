@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "contract/inference.h"
 #include "judge/cabling.h"
 
 static struct tally begin(struct judge *judge, const char *id, const char *defined_by,
@@ -88,7 +89,8 @@ static bool is_workload(const struct judge *judge, const struct gate *gate,
         text_starts(group->metric, "inference.") && text_equal(kind, "inference");
     /* That a job runs steadily does not show that it is fast enough. */
     return (training || inference) && gate->class == CLASS_PERFORMANCE &&
-           !text_equal(gate->defined_by, "profile " TRAIN_PROFILE);
+           !text_equal(gate->defined_by, "profile " TRAIN_PROFILE) &&
+           !text_equal(gate->defined_by, "profile " INFERENCE_PROFILE);
 }
 
 static bool is_soak(const struct judge *judge, const struct gate *gate,

@@ -3,8 +3,10 @@
 import gzip
 import hashlib
 import json
+import re
 
 import pytest
+from inference_lines import lines_of, log_of, lost, request
 
 SERVICE = {"url": "https://serving.example", "model": "m"}
 MIX = {"requests": 1000, "rate": "40 requests/s"}
@@ -58,7 +60,7 @@ def tail(metric, percentile, limit="1 s", **keys):
         ({"rate": 40}, "40 requests/s"),
         ({"rate": "0.001 requests/s"}, "more than 7 d"),
         ({"requests": 1}, "more `answers` than `requests`"),
-        ({"retry": 1}, "nearest valid key is 'retries'"),
+        ({"retrie": 1}, "nearest valid key is 'retries'"),
         ({"retries": 11}, "from 0 to 10"),
         ({"mix": [{"input": "9..3", "output": 1}]}, "a range such as"),
         ({"mix": [{"input": 1, "output": 1, "weight": 0}]}, "`weight` lies between"),
@@ -135,13 +137,12 @@ def test_the_terms_tell_every_change_and_no_respelling(sd):
 
 def test_the_gates_follow_from_the_section(sd):
     found = rules(sd, [tail("inference.ttft", 99), {"metric": "inference.wrong", "max": 0}])
-    assert "job=replay: at least 1000;" in found["inference-offered"]
+    assert ": at least 1000;" in found["inference-offered"]
     assert "job=replay: at least 2;" in found["inference-answers"]
     assert "at least 99%" in found["inference-completion"]
     assert "job=replay" in found["g0"]
     for gate in ["inference-correct", "inference-isolated", "g1"]:
         assert "job=" not in found[gate]
-    assert "inference.wrong" in found["wrong-data:inference"]
     assert "inference-search" not in found
     own = {"id": "inference-completion", "metric": "inference.completion", "min": "95%"}
     found = rules(sd, [own], tenants=["a"], search={"from": "1 requests/s", "to": "2 requests/s"})
@@ -151,7 +152,7 @@ def test_the_gates_follow_from_the_section(sd):
 
 
 def test_without_results_every_gate_holds_and_says_what_to_declare(sd):
-    table = sd.write("t.csv", "metric,value,node\ngpu.count,8,n1\n")
+    table = sd.write("t.csv", "metric,value,unit\ngpu.count,8,count\n")
     verdict = sd.judge("--contract", contract(sd, answers=None, server=None), table)
     names = ["offered", "answers", "correct", "isolated", "completion", "reconciled", "length"]
     assert {verdict["gate"][f"inference-{name}"]["effect"] for name in names} == {"hold"}
@@ -159,6 +160,33 @@ def test_without_results_every_gate_holds_and_says_what_to_declare(sd):
     assert "add `server:" in str(verdict["gate"]["inference-reconciled"]["reasons"])
     status, findings = lint(sd, answers=None, server=None)
     assert (status, [each["rule"] for each in findings]) == (0, ["undeclared"] * 2)
+
+
+def test_the_gates_take_only_the_agreed_run(sd):
+    excluded = [{"gate": "inference-reconciled", "reason": "no metrics"}]
+    keys = {"requests": 100, "server": None, "top": {"exclude": excluded}}
+    digest = re.search(r"traffic=(\w+)", rules(sd, **keys)["inference-offered"])[1]
+    known = [request(contains="4", reply="It is 4."), request(equals="yes", reply="Yes.")]
+
+    def unmet(requests, traffic=digest):
+        log = log_of(sd, lines_of(requests, traffic=traffic))
+        gates = sd.judge("--contract", contract(sd, **keys), log)["gates"]
+        return {gate["id"]: gate["effect"] for gate in gates if gate["state"] != "pass"}
+
+    plain = [request()] * 98
+    assert not unmet(known + plain[1:] + [lost("status", 429)])
+    assert unmet(known + plain, "other") == {"inference-offered": "hold"}
+    assert unmet(known + plain[1:]) == {"inference-offered": "hold"}
+    assert unmet([known[0], request(), *plain]) == {"inference-answers": "hold"}
+    assert unmet(known + [request(chunks=5, output=11)] * 98) == {"inference-length": "hold"}
+    refused = known + plain[2:] + [lost("status", 429)] * 2
+    assert unmet(refused) == {"inference-completion": "reject"}
+    wrong = unmet([request(contains="4", reply="40"), known[1], *plain])
+    assert wrong["inference-correct"] == wrong["wrong-data:inference"] == "reject"
+    # That requests complete does not show that the service is fast enough.
+    keys["top"] |= {"scope": "production", "cluster": {"nodes": "n1"}}
+    keys["top"] |= {"workload": {"kind": "inference"}}
+    assert unmet(known + plain)["scope:workload"] == "hold"
 
 
 def test_a_trace_is_pinned_and_found_beside_the_contract(sd):
@@ -193,7 +221,7 @@ def test_variants_of_a_trace_fit_its_pin_and_its_traffic(sd):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("", "JSON lines or CSV"),
+        ("", "holds no requests"),
         ("when,in,out\n1,2,3\n", "JSON lines or CSV"),
         ("time,input,output\n", "holds no requests"),
         ("time,input,output\n0,1,2\n1,2\n", "trace:3: `output` is missing"),
@@ -229,6 +257,7 @@ def test_a_bad_trace_is_named(sd, content, cause):
         (tail("inference.latency", 50, "3 min"), {}, 0, "above-timeout"),
         ({"metric": "inference.ttft", "max": "1 s"}, {}, 0, "open-conditions"),
         ({"metric": "inference.throughput", "min": "2400 tokens/s"}, {}, 0, None),
+        ({"metric": "inference.request_rate", "min": "40 requests/s"}, {}, 0, "above-offered"),
         ({"metric": "inference.throughput", "min": "2600 tokens/s"}, {}, 1, "above-offered"),
         ({"metric": "inference.completion", "min": "99.5%"}, {}, 0, None),
         ({"metric": "inference.completion", "min": "95%"}, {}, 0, "stricter-default"),

@@ -57,7 +57,8 @@ static const char *shown(const char *keys, const char *trace, double speed)
 UNIT_TEST(a_seed_fixes_the_mix)
 {
     struct inference_method method = section(SMALL);
-    assert_string_equal(shown(SMALL, NULL, 1), "0:79/3a 119320:55/6b 808166:43/4a 1500000:86/3b");
+    assert_string_equal(shown(SMALL, NULL, 1),
+                        "0:79/3a 119320:55/6b 808166:43/4a 1500000:86/3b");
     assert_string_equal(inference_traffic(&arena, &method), "b348bdd836d50069");
     assert_string_not_equal(shown(SMALL ", seed: 2", NULL, 1), shown(SMALL, NULL, 1));
     assert_string_equal(

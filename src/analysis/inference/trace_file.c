@@ -274,7 +274,7 @@ int trace_file_read(struct arena *arena, const char *name, const char *text,
     struct buffer copy = {0};
     int result;
     *arrivals = (arrival_list){0};
-    if (strchr("{[", *text_skip_space(text))) {
+    if (strchr("{[", *text_skip_space(text)) /* or it is empty */) {
         result = read_json_lines(&r, text);
     } else {
         buffer_puts(&copy, text);

@@ -9,8 +9,9 @@
 #include "base/text.h"
 #include "contract/inference_lacks.h"
 
-enum { SAMPLES_BEYOND = 10 };
+enum { SAMPLES_BEYOND = 10, SAMPLES_OF_MEDIAN = 5 };
 
+#define SHORT_REPLY_S 1.0
 #define REPORTED "50, 90, 95, 99 and 99.9"
 static const int reported_permille[] = {500, 900, 950, 990, 999};
 
@@ -56,16 +57,15 @@ static struct remark check_percentile(struct linter *l, const struct gate *gate,
     for (size_t i = 0; i < COUNT_OF(reported_permille); i++) {
         if (!same_number(percentile, reported_permille[i] / 10.0))
             continue;
-        double needed = 1000.0 * SAMPLES_BEYOND / (1000 - reported_permille[i]);
+        double needed = i == 0
+                            ? SAMPLES_OF_MEDIAN
+                            : 1000.0 * SAMPLES_BEYOND / (1000 - reported_permille[i]);
         if (extent.requests == 0 || samples >= needed)
             return (struct remark){FINE};
         return (struct remark){
             REFUSAL, "too-few-requests",
-            SAY(l,
-                "a tail needs %d samples beyond it, and so %.0f %s; the traffic has "
-                "%.0f",
-                SAMPLES_BEYOND, needed, of_gaps ? "gaps between tokens" : "requests",
-                samples),
+            SAY(l, "this percentile needs %.0f %s, and the traffic has %.0f", needed,
+                of_gaps ? "gaps between tokens" : "requests", samples),
             "agree on more requests, or on a lower percentile", figure};
     }
     return (struct remark){REFUSAL, "no-such-percentile",
@@ -122,8 +122,16 @@ static struct remark check_rate(struct linter *l, const struct gate *gate,
     const char *unit = of_tokens ? "tokens/s" : "requests/s";
     double least = 0, work = of_tokens ? extent.tokens : extent.requests;
     if ((!of_tokens && !text_equal(gate->metric, "inference.request_rate")) ||
-        !lint_floor(gate, unit, &least) || at_most(least * extent.span_s, work))
+        !lint_floor(gate, unit, &least) || extent.span_s == 0 ||
+        least * (extent.span_s + SHORT_REPLY_S) <= work)
         return (struct remark){FINE};
+    if (least * extent.span_s < work)
+        return (struct remark){WARNING, "above-offered",
+                               SAY(l,
+                                   "a rate runs to the end of the last reply, and this "
+                                   "floor leaves that only %s",
+                                   lint_figure(l, work / least - extent.span_s, "s")),
+                               "set the floor below the offered rate"};
     return (struct remark){REFUSAL, "above-offered",
                            SAY(l, "the traffic asks for only %s",
                                lint_figure(l, work / extent.span_s, unit)),
