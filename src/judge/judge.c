@@ -378,6 +378,7 @@ struct verdict *judge_finish(struct judge *judge)
             VEC_PUSH(judge->arena, &verdict->gates, tally->result);
     }
     services_blame(judge);
+    hints_of_inference(judge);
     training_settle(judge);
     list_findings(judge);
     scope_judge(judge);

@@ -15,7 +15,7 @@ bool services_need(const char *metric)
 {
     stage_set stages = metric_stages(metric);
     return metric_find(metric) &&
-           (stages == STAGE_BIT(STAGE_STORAGE) ||
+           (stages == STAGE_BIT(STAGE_STORAGE) || stages == STAGE_BIT(STAGE_INFERENCE) ||
             stages == STAGE_BIT(STAGE_SCHEDULER) || stages == STAGE_BIT(STAGE_DRILLS));
 }
 
@@ -35,13 +35,14 @@ struct gathering {
     struct arena *arena, scratch;
     struct map by_key, by_line;
     service_list figures;
+    bool is_by_run;
 };
 
 static struct map_entry *entry_of(struct gathering *g, const char *metric,
-                                  const struct view *view)
+                                  const struct view *view, const struct run_state *state)
 {
     uint64_t key[] = {hash_text(0, metric), view->conditions->id,
-                      view->place->labels->id};
+                      view->place->labels->id, g->is_by_run ? state->index : 0};
     return map_entry(&g->scratch, &g->by_key, key, sizeof key);
 }
 
@@ -69,7 +70,7 @@ static bool replaces(const struct service_record *kept,
 
 static void take(struct gathering *g, const struct service_record *kept)
 {
-    struct map_entry *entry = entry_of(g, kept->record.metric, kept->view);
+    struct map_entry *entry = entry_of(g, kept->record.metric, kept->view, kept->state);
     struct service_figure *figure = entry->value;
     if (!figure) {
         figure = entry->value = ARENA_NEW(g->arena, struct service_figure);
@@ -105,7 +106,7 @@ static void mark_failure(struct gathering *g, const struct gate_result *result,
             : NULL;
     if (!kept)
         return;
-    struct service_figure *figure = entry_of(g, failure->metric, kept->view)->value;
+    struct service_figure *figure = entry_of(g, failure->metric, kept->view, kept->state)->value;
     figure->record = kept->record;
     figure->run = kept->state->run;
     mark(figure, result, failure->waiver ? READING_WAIVED : READING_FAILED);
@@ -116,7 +117,7 @@ static void mark_gate(struct gathering *g, const struct tally *tally)
     const struct gate_result *result = tally->result;
     VEC_EACH(group, &tally->groups)
         VEC_EACH(sample, &(*group)->samples)
-            mark(entry_of(g, (*group)->metric, sample->view)->value, result,
+            mark(entry_of(g, (*group)->metric, sample->view, sample->run)->value, result,
                  sample->use == USE_COUNTS && result->state == STATE_PASS
                      ? READING_MET
                      : READING_SHOWN);
@@ -139,7 +140,7 @@ static bool is_of_last_course(struct gathering *g, struct map *lasts,
                               const struct service_record *kept)
 {
     const struct labels *labels = kept->view->all;
-    if (!text_ends(kept->record.metric, ".course"))
+    if (g->is_by_run || !text_ends(kept->record.metric, ".course"))
         return true;
     const char *key[] = {labels_get(labels, "test"), labels_get(labels, "drill")};
     struct map_entry *entry = map_entry(&g->scratch, lasts, key, sizeof key);
@@ -147,10 +148,10 @@ static bool is_of_last_course(struct gathering *g, struct map *lasts,
     return entry->value == kept->state;
 }
 
-service_list services_figures(struct judge *judge, struct arena *arena,
-                              enum stage stage)
+static service_list gather(struct judge *judge, struct arena *arena, enum stage stage,
+                           bool is_by_run)
 {
-    struct gathering g = {judge, arena};
+    struct gathering g = {judge, arena, .is_by_run = is_by_run};
     struct map lasts = {0};
     VEC(const struct service_record *) current = {0};
     for (size_t i = judge->service_records.count; i-- > 0;) {
@@ -167,4 +168,15 @@ service_list services_figures(struct judge *judge, struct arena *arena,
             mark_gate(&g, tally);
     arena_release(&g.scratch);
     return g.figures;
+}
+
+service_list services_figures(struct judge *judge, struct arena *arena, enum stage stage)
+{
+    return gather(judge, arena, stage, false);
+}
+
+service_list services_figures_by_run(struct judge *judge, struct arena *arena,
+                                     enum stage stage)
+{
+    return gather(judge, arena, stage, true);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0
- * The figures of the storage, the scheduler and the drills, whether or not a gate takes
- * them. Only for a judge that has finished. */
+ * The figures of the storage, the scheduler, inference and the drills, whether or not a
+ * gate takes them. Only for a judge that has finished. */
 #pragma once
 
 #include "judge/readings.h"
@@ -21,3 +21,6 @@ typedef VEC(struct service_figure *) service_list;
  * there is only the last. */
 service_list services_figures(struct judge *judge, struct arena *arena,
                               enum stage stage);
+/* The same, but each run has figures of its own. */
+service_list services_figures_by_run(struct judge *judge, struct arena *arena,
+                                     enum stage stage);

@@ -284,6 +284,8 @@ bool services_need(const char *metric);
 void services_keep(struct judge *judge, const struct run_state *state,
                    const struct view *view, const struct record *record);
 void services_blame(struct judge *judge);
+/* hints_inference.c: the same for an inference service. */
+void hints_of_inference(struct judge *judge);
 
 /* judge.c */
 struct tally *judge_tally(const struct judge *judge, const char *id);

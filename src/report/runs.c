@@ -99,7 +99,7 @@ static bool show_sweep(struct page *page, const struct run_printer *printer)
 }
 
 /* Runs of unavailable records with one reason say it once. */
-static size_t show_records(struct page *page, const struct run_printer *printer)
+static size_t show_records(struct page *page, const struct run_printer *printer, const struct run *run)
 {
     size_t count = printer->whole || printer->records.count < SHOWN_RECORDS
                        ? printer->records.count
@@ -107,6 +107,10 @@ static size_t show_records(struct page *page, const struct run_printer *printer)
     for (size_t i = 0; i < count; i++) {
         const struct record *record = &printer->records.items[i];
         size_t alike = 0;
+        /* These come last, and are for charts. */
+        if (!printer->whole && text_equal(record->metric, "inference.course") &&
+            text_equal(run->format, "inference"))
+            return i;
         while (!printer->whole && record->kind == VALUE_UNAVAILABLE && i + 1 < count &&
                record[alike + 1].text == record->text &&
                record[alike + 1].labels == record->labels) {
@@ -138,7 +142,7 @@ static void print_text(const struct run_printer *printer, const struct run *run)
                   finding->text);
     size_t shown = !printer->whole && !run->is_table && show_sweep(&page, printer)
                        ? 0
-                       : show_records(&page, printer);
+                       : show_records(&page, printer, run);
     if (shown < printer->records.count)
         page_line(&page, TONE_FAINT,
                   "  %zu measurements in all (--all or --json lists them)",

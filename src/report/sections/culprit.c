@@ -126,7 +126,7 @@ static void describe_fabric(struct draft *d, struct culprit *culprit)
     cite_sighting(d, cause, culprit->sighting);
 }
 
-/* Of the storage, the scheduler or a drill. */
+/* Of the storage, the scheduler, inference or a drill. */
 static void describe_service(struct draft *d, struct culprit *culprit, int stage)
 {
     struct cause *cause = &culprit->cause;
@@ -143,12 +143,15 @@ static void describe_service(struct draft *d, struct culprit *culprit, int stage
         cause->place = hosts
                            ? SAY(d, "no node is blamed; its blast radius was %s", hosts)
                            : "no node is blamed";
+    else if (stage == STAGE_INFERENCE)
+        cause->place = "the service, and no one node";
     else
         cause->place = SAY(d, "the %s%s, and no one node%s%s", name,
                            scheduler ? SAY(d, " (%s)", scheduler) : "",
                            hosts && culprit->failures == 1 ? "; it showed on " : "",
                            hosts && culprit->failures == 1 ? hosts : "");
     draft_add_once(d, &cause->next, likely->text);
+    draft_add_once(d, &cause->next, likely->next);
 }
 
 static void describe_layer(struct draft *d, struct culprit *culprit)

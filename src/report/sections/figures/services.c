@@ -10,9 +10,13 @@ enum { MOST_LINKS = 100 };
 
 struct showcase showcase_open(struct draft *d, enum stage stage)
 {
-    return (struct showcase){
-        d, stage, services_figures(d->model->judgement->judge, d->arena, stage),
-        .links = MOST_LINKS};
+    struct judge *judge = d->model->judgement->judge;
+    /* The counts of requests add up only within one run. */
+    return (struct showcase){d, stage,
+                             stage == STAGE_INFERENCE
+                                 ? services_figures_by_run(judge, d->arena, stage)
+                                 : services_figures(judge, d->arena, stage),
+                             .links = MOST_LINKS};
 }
 
 const char *showcase_label(const struct service_figure *figure, const char *key)
@@ -136,6 +140,21 @@ struct cell showcase_state(struct showcase *s, const struct gate_result *result)
     if (text_starts(cell.detail ? cell.detail : "", "the evidence has no "))
         cell.detail = NULL;
     return cell;
+}
+
+void showcase_add_untold(struct showcase *s)
+{
+    struct block *table =
+        draft_table(s->d, "Other gates that are not met", NULL, "Gate|State");
+    VEC_EACH(result, &s->d->verdict->gates)
+        if (showcase_is_untold(s, *result) &&
+            !untested_lacks_only_left_out(&s->d->writer, *result) &&
+            draft_has_room(table))
+            draft_row(s->d, table, NULL,
+                      (struct cell[]){draft_gate_cell(s->d, *result),
+                                      showcase_state(s, *result)});
+    table->is_folded = table->table.rows.count > 3;
+    draft_drop_if_empty(s->d);
 }
 
 void showcase_close(struct showcase *s)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0
- * What the sections on the storage, the scheduler and the drills share. */
+ * What the sections on the storage, the scheduler, inference and the drills share. */
 #pragma once
 
 #include "base/text.h"
@@ -36,6 +36,8 @@ bool showcase_is_untold(const struct showcase *s, const struct gate_result *resu
 /* A gate's state and its reason; and its limit. */
 struct cell showcase_state(struct showcase *s, const struct gate_result *result);
 struct cell showcase_gate_limit(struct showcase *s, const struct gate_result *result);
+/* A table of those gates. */
+void showcase_add_untold(struct showcase *s);
 /* Where all figures of a table have one origin, its title says so once. */
 void showcase_close(struct showcase *s);
 

@@ -261,21 +261,6 @@ static void add_planning(struct showcase *s)
     draft_drop_if_empty(s->d);
 }
 
-static void add_untold(struct showcase *s)
-{
-    struct block *table =
-        draft_table(s->d, "Other gates that are not met", NULL, "Gate|State");
-    VEC_EACH(result, &s->d->verdict->gates)
-        if (showcase_is_untold(s, *result) &&
-            !untested_lacks_only_left_out(&s->d->writer, *result) &&
-            draft_has_room(table))
-            draft_row(s->d, table, NULL,
-                      (struct cell[]){draft_gate_cell(s->d, *result),
-                                      showcase_state(s, *result)});
-    table->is_folded = table->table.rows.count > 3;
-    draft_drop_if_empty(s->d);
-}
-
 static void make(struct model *model, struct section *section)
 {
     struct draft draft = draft_open(model, section);
@@ -286,7 +271,7 @@ static void make(struct model *model, struct section *section)
     add_tails(&s);
     add_planning(&s);
     if (section->blocks.count)
-        add_untold(&s);
+        showcase_add_untold(&s);
     showcase_close(&s);
 }
 
