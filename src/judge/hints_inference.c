@@ -26,15 +26,17 @@ static const struct advice {
     [CROWDED] = {{"inference.itl", "inference.tpot"},
                  "tokens come too slowly",
                  "Decoding is slow throughout, as in too large a batch. " FEWER},
-    [PREFILL] = {{"inference.ttft"},
-                 "the first token is late",
-                 "The first token is late, and no queue is seen to grow. Fix prefill (its "
-                 "chunks, prefix caching, or replicas of its own)" SAME_TRACE},
-    [INTERRUPTED] = {{NULL},
-                     "streams stall between tokens",
-                     "Most tokens are on time and some are far later, as when prefill "
-                     "interrupts decoding. Fix prefill (smaller chunks, or replicas of its "
-                     "own)" SAME_TRACE},
+    [PREFILL] =
+        {{"inference.ttft"},
+         "the first token is late",
+         "The first token is late, and no queue is seen to grow. Fix prefill (its "
+         "chunks, prefix caching, or replicas of its own)" SAME_TRACE},
+    [INTERRUPTED] =
+        {{NULL},
+         "streams stall between tokens",
+         "Most tokens are on time and some are far later, as when prefill "
+         "interrupts decoding. Fix prefill (smaller chunks, or replicas of its "
+         "own)" SAME_TRACE},
     [EITHER] = {{"inference.latency", "inference.throughput", "inference.request_rate"},
                 "replies take too long",
                 "Lower the concurrency of each replica, or fix prefill" SAME_TRACE},
@@ -42,14 +44,16 @@ static const struct advice {
               "requests are not answered",
               "Look up the failed requests in the service's log, and its replicas' "
               "restarts. Put that right" SAME_TRACE},
-    [WRONG] = {{"inference.wrong"},
-               "it gives wrong answers",
-               "Go back to the last validated build, and have its weights, tokenizer and "
-               "chat template compared with this one's"},
-    [LEAK] = {{"inference.leaks"},
-              "a tenant sees another's data",
-              "Take the service from its users, and go back to the last validated build. "
-              "Suspect a cache or a router that tenants share"},
+    [WRONG] =
+        {{"inference.wrong"},
+         "it gives wrong answers",
+         "Go back to the last validated build, and have its weights, tokenizer and "
+         "chat template compared with this one's"},
+    [LEAK] =
+        {{"inference.leaks"},
+         "a tenant sees another's data",
+         "Take the service from its users, and go back to the last validated build. "
+         "Suspect a cache or a router that tenants share"},
     [PLAIN] = {{NULL}},
 };
 
@@ -64,7 +68,8 @@ static const struct run *run_of(const service_list *figures,
 {
     VEC_EACH(figure, figures)
         if ((*figure)->record.labels == failure->labels &&
-            (*figure)->run->file == failure->file && (*figure)->record.line == failure->line)
+            (*figure)->run->file == failure->file &&
+            (*figure)->record.line == failure->line)
             return (*figure)->run;
     return NULL;
 }
@@ -164,7 +169,8 @@ void hints_of_inference(struct judge *judge)
             continue;
         VEC_EACH(failure, &tally->result->failures) {
             /* A table may have a figure for each node's own server. */
-            if (!failure->metric || !failure->labels || failure->origin == ORIGIN_ATTESTED ||
+            if (!failure->metric || !failure->labels ||
+                failure->origin == ORIGIN_ATTESTED ||
                 labels_hosts(&scratch, failure->labels).count)
                 continue;
             if (!figures.count)

@@ -15,7 +15,8 @@ bool services_need(const char *metric)
 {
     stage_set stages = metric_stages(metric);
     return metric_find(metric) &&
-           (stages == STAGE_BIT(STAGE_STORAGE) || stages == STAGE_BIT(STAGE_INFERENCE) ||
+           (stages == STAGE_BIT(STAGE_STORAGE) ||
+            stages == STAGE_BIT(STAGE_INFERENCE) ||
             stages == STAGE_BIT(STAGE_SCHEDULER) || stages == STAGE_BIT(STAGE_DRILLS));
 }
 
@@ -39,7 +40,8 @@ struct gathering {
 };
 
 static struct map_entry *entry_of(struct gathering *g, const char *metric,
-                                  const struct view *view, const struct run_state *state)
+                                  const struct view *view,
+                                  const struct run_state *state)
 {
     uint64_t key[] = {hash_text(0, metric), view->conditions->id,
                       view->place->labels->id, g->is_by_run ? state->index : 0};
@@ -106,7 +108,8 @@ static void mark_failure(struct gathering *g, const struct gate_result *result,
             : NULL;
     if (!kept)
         return;
-    struct service_figure *figure = entry_of(g, failure->metric, kept->view, kept->state)->value;
+    struct service_figure *figure =
+        entry_of(g, failure->metric, kept->view, kept->state)->value;
     figure->record = kept->record;
     figure->run = kept->state->run;
     mark(figure, result, failure->waiver ? READING_WAIVED : READING_FAILED);
@@ -117,7 +120,8 @@ static void mark_gate(struct gathering *g, const struct tally *tally)
     const struct gate_result *result = tally->result;
     VEC_EACH(group, &tally->groups)
         VEC_EACH(sample, &(*group)->samples)
-            mark(entry_of(g, (*group)->metric, sample->view, sample->run)->value, result,
+            mark(entry_of(g, (*group)->metric, sample->view, sample->run)->value,
+                 result,
                  sample->use == USE_COUNTS && result->state == STATE_PASS
                      ? READING_MET
                      : READING_SHOWN);
@@ -170,7 +174,8 @@ static service_list gather(struct judge *judge, struct arena *arena, enum stage 
     return g.figures;
 }
 
-service_list services_figures(struct judge *judge, struct arena *arena, enum stage stage)
+service_list services_figures(struct judge *judge, struct arena *arena,
+                              enum stage stage)
 {
     return gather(judge, arena, stage, false);
 }

@@ -99,7 +99,8 @@ static bool show_sweep(struct page *page, const struct run_printer *printer)
 }
 
 /* Runs of unavailable records with one reason say it once. */
-static size_t show_records(struct page *page, const struct run_printer *printer, const struct run *run)
+static size_t show_records(struct page *page, const struct run_printer *printer,
+                           const struct run *run)
 {
     size_t count = printer->whole || printer->records.count < SHOWN_RECORDS
                        ? printer->records.count

@@ -18,8 +18,8 @@
     _Static_assert(__builtin_types_compatible_p(ours, __typeof__(theirs)), #theirs)
 #define CHECK_CALL(result, name, parameters)                                           \
     CHECK_TYPE(result(*) parameters, &curl_##name);
-#define FIELD(ours, theirs, field) \
-    SAME(offsetof(struct ours, field), offsetof(theirs, field)); \
+#define FIELD(ours, theirs, field)                                                     \
+    SAME(offsetof(struct ours, field), offsetof(theirs, field));                       \
     CHECK_TYPE(__typeof__(((struct ours *)0)->field), ((theirs *)0)->field)
 
 LIBCURL_CONSTANTS(CHECK_CONSTANT)

@@ -48,7 +48,7 @@ def test_the_section_shows_each_runs_account_and_the_run_that_missed(sd):
     missed.insert(-1, {"inference": "server-log", "status": 0, "seen": 1000, "missing": []})
     report = Report(sd, [tail("ttft", 200, 99)], missed, lines_of([request()] * 1000))
     assert [row[1:] for row in report.rows("What became of the requests")] == [
-        ["1004", "1000", "3", "0", "1", "0", "0", "99.6%"],
+        ["1004", "1000", "3", "0", "1", "0", "0", "99.601%"],
         ["1000", "1000", "0", "0", "0", "0", "0", "100%"],
     ]
     first_token = report.cells("Tails")[0]

@@ -130,13 +130,13 @@ enum {
     X(unsigned, easy_perform, (void *))                                                \
     X(const char *, easy_strerror, (unsigned))                                         \
     X(struct curl_slist *, slist_append, (struct curl_slist *, const char *))          \
-    X(void, slist_free_all, (struct curl_slist *)) \
-    X(time_t, getdate, (const char *, const time_t *)) \
-    X(void *, multi_init, (void)) \
-    X(int, multi_cleanup, (void *)) \
-    X(int, multi_setopt, (void *, unsigned, ...)) \
-    X(int, multi_add_handle, (void *, void *)) \
-    X(int, multi_remove_handle, (void *, void *)) \
+    X(void, slist_free_all, (struct curl_slist *))                                     \
+    X(time_t, getdate, (const char *, const time_t *))                                 \
+    X(void *, multi_init, (void))                                                      \
+    X(int, multi_cleanup, (void *))                                                    \
+    X(int, multi_setopt, (void *, unsigned, ...))                                      \
+    X(int, multi_add_handle, (void *, void *))                                         \
+    X(int, multi_remove_handle, (void *, void *))                                      \
     X(int, multi_socket_action, (void *, int, int, int *))
 
 struct libcurl_api {

@@ -37,7 +37,7 @@ static void load_library(void)
     if (!library)
         return;
 #define LOAD(result, name, parameters)                                                 \
-    if (!(*(void **)&libcurl.name = dlsym(library, "curl_" #name)))                   \
+    if (!(*(void **)&libcurl.name = dlsym(library, "curl_" #name)))                    \
         absent = "curl_" #name;
     LIBCURL_CALLS(LOAD)
     LOAD(, version_info, )
@@ -62,7 +62,8 @@ void libcurl_confine(void *handle)
 {
     libcurl.easy_setopt(handle, LIBCURLOPT_PROTOCOLS,
                         (long)(LIBCURLPROTO_HTTP | LIBCURLPROTO_HTTPS));
-    libcurl.easy_setopt(handle, LIBCURLOPT_HTTP_VERSION, (long)LIBCURL_HTTP_VERSION_1_1);
+    libcurl.easy_setopt(handle, LIBCURLOPT_HTTP_VERSION,
+                        (long)LIBCURL_HTTP_VERSION_1_1);
     libcurl.easy_setopt(handle, LIBCURLOPT_PROXY, "");
     libcurl.easy_setopt(handle, LIBCURLOPT_NOSIGNAL, 1L);
 }

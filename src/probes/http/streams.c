@@ -81,9 +81,9 @@ static int watch_socket(void *handle, int fd, int what, void *context, void *unu
         *socket = (struct socket){.dropped_round = streams->round.number};
         return 0;
     }
-    bool is_watched =
-        (socket->is_watched && epoll_ctl(streams->epoll, EPOLL_CTL_MOD, fd, &event) == 0) ||
-        epoll_ctl(streams->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+    bool is_watched = (socket->is_watched &&
+                       epoll_ctl(streams->epoll, EPOLL_CTL_MOD, fd, &event) == 0) ||
+                      epoll_ctl(streams->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
     /* A stream that is never read would time out, as if the service had stalled. */
     if (!is_watched && (errno == ENOMEM || errno == ENOSPC))
         memory_required(NULL);
@@ -207,7 +207,8 @@ bool http_streams_step(struct http_streams *streams)
  */
 static void arm(struct http_streams *streams, int64_t now_us, int64_t until_us)
 {
-    struct itimerspec when = {.it_value = {until_us / 1000000, until_us % 1000000 * 1000}};
+    struct itimerspec when = {
+        .it_value = {until_us / 1000000, until_us % 1000000 * 1000}};
     if (streams->armed_us > now_us && streams->armed_us <= until_us)
         return;
     timerfd_settime(streams->timer, TFD_TIMER_ABSTIME, &when, NULL);
@@ -275,8 +276,8 @@ static void reserve_files(int fd)
 static void prime(struct http_streams *streams)
 {
     int64_t until_us = clock_steady_us() + PRIMING_US;
-    struct http_stream *stream =
-        http_stream_start(streams, (const char *const[]){NULL}, NULL, 0, (void *)&stream);
+    struct http_stream *stream = http_stream_start(streams, (const char *const[]){NULL},
+                                                   NULL, 0, (void *)&stream);
     while (stream && clock_steady_us() < until_us) {
         http_streams_wait(streams, until_us);
         while (http_streams_step(streams))
@@ -292,14 +293,15 @@ struct http_streams *http_streams_open(const struct http_service *service,
     if (libcurl_open(err) < 0)
         return NULL;
     struct http_streams *streams = memory_required(malloc(sizeof *streams));
-    *streams = (struct http_streams){.service = *service,
-                                     .multi = memory_required(libcurl.multi_init()),
-                                     .epoll = epoll_create1(EPOLL_CLOEXEC),
-                                     .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
-                                     .watched = -1,
-                                     .curl_due_us = INT64_MAX,
-                                     .round = {1, clock_steady_us()},
-                                     .swept_us = clock_steady_us()};
+    *streams =
+        (struct http_streams){.service = *service,
+                              .multi = memory_required(libcurl.multi_init()),
+                              .epoll = epoll_create1(EPOLL_CLOEXEC),
+                              .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC),
+                              .watched = -1,
+                              .curl_due_us = INT64_MAX,
+                              .round = {1, clock_steady_us()},
+                              .swept_us = clock_steady_us()};
     if (watch_own(streams, streams->timer, err) < 0) {
         http_streams_close(streams);
         return NULL;

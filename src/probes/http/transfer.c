@@ -30,9 +30,9 @@ bool transfer_is_busy(const struct http_stream *stream)
 static struct http_piece piece_of(const struct http_stream *stream, const char *data,
                                   size_t length)
 {
-    int64_t now_us = clock_steady_us(),
-            empty_us =
-                transfer_is_busy(stream) ? stream->empty_us : stream->round->swept_us;
+    int64_t now_us = clock_steady_us(), empty_us = transfer_is_busy(stream)
+                                                       ? stream->empty_us
+                                                       : stream->round->swept_us;
     return (struct http_piece){data, length, stream->status, now_us, now_us - empty_us};
 }
 
@@ -115,8 +115,9 @@ static void set_authorities(struct http_stream *stream)
         SET(CAPATH, (const char *)NULL);
 }
 
-/* llama.cpp closes a connection after a stream without saying so, and a request that met
- * the close would count against it. So only TLS, whose handshake is dear, keeps any. */
+/* llama.cpp closes a connection after a stream without saying so, and a request that
+ * met the close would count against it. So only TLS, whose handshake is dear, keeps
+ * any. */
 static void set_connection(struct http_stream *stream)
 {
     SET(OPENSOCKETFUNCTION, open_socket);
@@ -189,7 +190,8 @@ enum http_ending transfer_ending(struct http_stream *stream, unsigned code)
         return STREAM_WHOLE;
     if (stream->was_stale)
         return explain(stream, STREAM_BROKEN, "the connection ended without an answer");
-    int lack = stream->sent && code != LIBCURLE_OUT_OF_MEMORY ? 0 : lack_of(stream, code);
+    int lack =
+        stream->sent && code != LIBCURLE_OUT_OF_MEMORY ? 0 : lack_of(stream, code);
     if (lack)
         return explain(stream, STREAM_LOCAL, strerror(lack));
     if (!*stream->complaint)

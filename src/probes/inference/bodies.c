@@ -54,7 +54,8 @@ static void add_escaped(struct buffer *out, const char *text)
     }
 }
 
-static struct body *build(struct stock *stock, const struct offer *offer, uint64_t index)
+static struct body *build(struct stock *stock, const struct offer *offer,
+                          uint64_t index)
 {
     const struct buffer *opening = &stock->openings[offer->answer != NULL];
     bool is_chat = stock->setup->method->is_chat;
@@ -63,7 +64,8 @@ static struct body *build(struct stock *stock, const struct offer *offer, uint64
     buffer_cut(text, 0);
     buffer_add(text, opening->data, opening->length);
     buffer_printf(text, ", \"max_tokens\": %d, %s: \"", offer->output,
-                  is_chat ? "\"messages\": [{\"role\": \"user\", \"content\"" : "\"prompt\"");
+                  is_chat ? "\"messages\": [{\"role\": \"user\", \"content\""
+                          : "\"prompt\"");
     add_escaped(text, traffic_prompt(&scratch, offer, stock->setup->nonce, index));
     buffer_puts(text, is_chat ? "\"}]}" : "\"}");
     arena_release(&scratch);
@@ -85,7 +87,8 @@ bool stock_add(struct stock *stock, int64_t time_us)
     const struct engine_setup *setup = stock->setup;
     if (stock->bytes >= MOST_BYTES ||
         (stock->next >= setup->offers->count &&
-         (!setup->goes_round || schedule_due_us(setup, stock->next) > time_us + AHEAD_US)))
+         (!setup->goes_round ||
+          schedule_due_us(setup, stock->next) > time_us + AHEAD_US)))
         return false;
     struct body *body = build_next(stock);
     STAILQ_INSERT_TAIL(&stock->bodies, body, link);
@@ -105,7 +108,8 @@ struct body *stock_take(struct stock *stock)
 
 struct body *stock_warm_up(struct stock *stock, uint64_t index)
 {
-    return build(stock, schedule_offer(stock->setup, index), FIRST_WARMUP_PROMPT + index);
+    return build(stock, schedule_offer(stock->setup, index),
+                 FIRST_WARMUP_PROMPT + index);
 }
 
 void stock_release(struct stock *stock)

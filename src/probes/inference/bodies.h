@@ -15,7 +15,8 @@ struct body {
 
 struct stock {
     const struct engine_setup *setup;
-    struct buffer openings[2]; /* all but the length and the prompt; of a known answer */
+    struct buffer
+        openings[2]; /* all but the length and the prompt; of a known answer */
     struct buffer scratch;
     STAILQ_HEAD(, body) bodies;
     size_t bytes;

@@ -68,8 +68,8 @@ static void complain(struct engine *engine, const char *cause)
     engine->has_complained = true;
     emit(engine, json_pack("{ss sI so}", "inference", "trouble", "client",
                            (json_int_t)engine->setup.client, "text",
-                           json_text(arena_printf(&engine->arena,
-                                                  "cannot send a request: %s", cause))));
+                           json_text(arena_printf(
+                               &engine->arena, "cannot send a request: %s", cause))));
 }
 
 static void land(struct flight *flight)
@@ -90,7 +90,8 @@ static void land(struct flight *flight)
 static void retry_or_land(struct flight *flight)
 {
     const struct engine *engine = flight->engine;
-    int64_t now_us = clock_steady_us(), deadline_us = flight->due_us + engine->timeout_us,
+    int64_t now_us = clock_steady_us(),
+            deadline_us = flight->due_us + engine->timeout_us,
             pause_us = flight_pause_us(flight, engine->setup.method);
     flight->stream = NULL;
     flight->ended_us = flight->ended_us ? flight->ended_us : now_us;
@@ -110,7 +111,8 @@ static void give_up(struct flight *flight, enum ending ending, const char *cause
     retry_or_land(flight);
 }
 
-/* What is read after the deadline cannot complete a request, however late the loop is. */
+/* What is read after the deadline cannot complete a request, however late the loop is.
+ */
 static void mind_deadline(struct flight *flight, int64_t now_us)
 {
     if (now_us > flight->due_us + flight->engine->timeout_us)
@@ -209,11 +211,11 @@ static void tick(struct engine *engine, int64_t now_us)
     const struct flight *flight;
     json_int_t open = 0;
     TAILQ_FOREACH(flight, &engine->by_due, by_due)
-        open += flight->stream != NULL;
+    open += flight->stream != NULL;
     emit(engine, json_pack("{ss sI sI sI so so}", "inference", "tick", "client",
                            (json_int_t)engine->setup.client, "t",
-                           (json_int_t)(now_us - engine->start_us), "open", open, "gaps",
-                           time_bins_take(&engine->gaps), "blind",
+                           (json_int_t)(now_us - engine->start_us), "open", open,
+                           "gaps", time_bins_take(&engine->gaps), "blind",
                            time_bins_take(&engine->blind)));
     engine->tick_us = now_us + TICK_US - (now_us - engine->start_us) % TICK_US;
 }
@@ -249,7 +251,8 @@ static int64_t keep_time(struct engine *engine)
 static void restock(struct engine *engine, int64_t wake_us)
 {
     int64_t now_us = clock_steady_us(), until_us = sooner(now_us + BUILD_US, wake_us);
-    while (engine->has_started && now_us < until_us && engine->stock.next < engine->requests &&
+    while (engine->has_started && now_us < until_us &&
+           engine->stock.next < engine->requests &&
            stock_add(&engine->stock, now_us - engine->start_us))
         now_us = clock_steady_us();
 }
@@ -263,21 +266,23 @@ static void heed(struct engine *engine)
     }
     http_streams_watch(engine->streams, -1, &ignored);
     if (engine->setup.goes_round && engine->has_started)
-        engine_limit(engine,
-                     schedule_due_by(&engine->setup, clock_steady_us() - engine->start_us));
+        engine_limit(engine, schedule_due_by(&engine->setup,
+                                             clock_steady_us() - engine->start_us));
     else
         engine_halt(engine);
 }
 
 static bool has_work(const struct engine *engine)
 {
-    return !engine->end && (!TAILQ_EMPTY(&engine->by_due) || next_due_us(engine) < INT64_MAX);
+    return !engine->end &&
+           (!TAILQ_EMPTY(&engine->by_due) || next_due_us(engine) < INT64_MAX);
 }
 
 /* Requests that fall due go between the sockets, so a long round makes none late. */
 static void fly(struct engine *engine)
 {
-    for (int64_t wake_us = keep_time(engine); has_work(engine); wake_us = keep_time(engine)) {
+    for (int64_t wake_us = keep_time(engine); has_work(engine);
+         wake_us = keep_time(engine)) {
         restock(engine, wake_us);
         if (http_streams_wait(engine->streams, wake_us))
             heed(engine);
@@ -291,7 +296,8 @@ static void fly(struct engine *engine)
 
 enum engine_end engine_warm_up(struct engine *engine)
 {
-    for (uint64_t i = 0; i < (uint64_t)engine->setup.method->warmup && !engine->end; i++) {
+    for (uint64_t i = 0; i < (uint64_t)engine->setup.method->warmup && !engine->end;
+         i++) {
         struct body *body = stock_warm_up(&engine->stock, i);
         launch(engine, i, body, clock_steady_us());
         fly(engine);
@@ -329,13 +335,15 @@ static int open_streams(struct engine *engine, struct error *err)
 {
     const struct inference_method *method = engine->setup.method;
     struct http_service service = {arena_printf(&engine->arena, "%s%s/completions",
-                                                method->url, method->is_chat ? "/chat" : ""),
+                                                method->url,
+                                                method->is_chat ? "/chat" : ""),
                                    method->ca_file, take_header, take_body, take_end};
     if (method->ca_file && access(method->ca_file, R_OK) < 0)
         return error_set(err, "the CA file %s: %s", method->ca_file, strerror(errno));
     engine->streams = http_streams_open(&service, err);
-    return engine->streams ? http_streams_watch(engine->streams, engine->setup.stop_fd, err)
-                           : -1;
+    return engine->streams
+               ? http_streams_watch(engine->streams, engine->setup.stop_fd, err)
+               : -1;
 }
 
 struct engine *engine_open(const struct engine_setup *setup, struct error *err)
@@ -349,7 +357,8 @@ struct engine *engine_open(const struct engine_setup *setup, struct error *err)
     TAILQ_INIT(&engine->by_due);
     TAILQ_INIT(&engine->by_alarm);
     stock_open(&engine->stock, &engine->setup);
-    if (tenants_read(&engine->arena, setup->method, setup->nonce, &engine->tenants, err) < 0 ||
+    if (tenants_read(&engine->arena, setup->method, setup->nonce, &engine->tenants,
+                     err) < 0 ||
         open_streams(engine, err) < 0) {
         engine_close(engine);
         return NULL;

@@ -5,7 +5,8 @@
 
 enum { MOST_EVENT_BYTES = 1 << 20 };
 
-#define IS(text, length, word) ((length) == sizeof(word) - 1 && !memcmp(text, word, length))
+#define IS(text, length, word)                                                         \
+    ((length) == sizeof(word) - 1 && !memcmp(text, word, length))
 
 static enum event_kind dispatch(struct event_stream *events)
 {
@@ -81,7 +82,8 @@ enum event_kind events_next(struct event_stream *events, const char **at,
         size_t length = (size_t)(stop - start);
         events->is_after_cr = stop < end && *stop == '\r';
         *at = stop + (stop < end);
-        if ((events->has_data ? events->data.length : 0) + events->line.length + length >
+        if ((events->has_data ? events->data.length : 0) + events->line.length +
+                length >
             MOST_EVENT_BYTES) {
             events_release(events);
             return EVENT_TOO_LONG;

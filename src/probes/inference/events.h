@@ -22,6 +22,7 @@ struct event_stream {
 /* Takes bytes from *at on, up to the end of the next event. */
 enum event_kind events_next(struct event_stream *events, const char **at,
                             const char *end);
-/* After the last byte: an event that lacks only the blank line, or the end of its own. */
+/* After the last byte: an event that lacks only the blank line, or the end of its own.
+ */
 enum event_kind events_rest(struct event_stream *events);
 void events_release(struct event_stream *events);

@@ -10,15 +10,20 @@
 
 enum { LONGEST_TEXT = 300 };
 
-static const char *const ending_names[] = {
-    [ENDED_FINISH] = "finish",   [ENDED_STATUS] = "status",
-    [ENDED_ERROR] = "error",     [ENDED_CUT] = "cut",
-    [ENDED_GARBLED] = "garbled", [ENDED_BROKEN] = "broken",
-    [ENDED_UNREACHABLE] = "unreachable", [ENDED_TIMEOUT] = "timeout",
-    [ENDED_STOPPED] = "stopped", [ENDED_LOCAL] = "local"};
+static const char *const ending_names[] = {[ENDED_FINISH] = "finish",
+                                           [ENDED_STATUS] = "status",
+                                           [ENDED_ERROR] = "error",
+                                           [ENDED_CUT] = "cut",
+                                           [ENDED_GARBLED] = "garbled",
+                                           [ENDED_BROKEN] = "broken",
+                                           [ENDED_UNREACHABLE] = "unreachable",
+                                           [ENDED_TIMEOUT] = "timeout",
+                                           [ENDED_STOPPED] = "stopped",
+                                           [ENDED_LOCAL] = "local"};
 
-struct flight *flight_new(const struct engine_setup *setup, const struct tenants *tenants,
-                          uint64_t index, struct body *body)
+struct flight *flight_new(const struct engine_setup *setup,
+                          const struct tenants *tenants, uint64_t index,
+                          struct body *body)
 {
     struct flight *flight = memory_required(calloc(1, sizeof *flight));
     flight->offer = schedule_offer(setup, index);
@@ -46,7 +51,8 @@ void flight_send(struct flight *flight, const struct engine_setup *setup,
     if (flight->earlier)
         buffer_printf(&id, "-%zu", json_array_size(flight->earlier) + 1);
     const char *const headers[] = {
-        id.data, "Content-Type: application/json", "User-Agent: shakedown/" SHAKEDOWN_VERSION,
+        id.data, "Content-Type: application/json",
+        "User-Agent: shakedown/" SHAKEDOWN_VERSION,
         flight->reply.tenants->all.items[flight->offer->tenant].authorization, NULL};
     flight->stream = http_stream_start(streams, headers, flight->body->text,
                                        flight->body->length, flight);
@@ -55,7 +61,8 @@ void flight_send(struct flight *flight, const struct engine_setup *setup,
     buffer_release(&id);
 }
 
-int64_t flight_pause_us(const struct flight *flight, const struct inference_method *method)
+int64_t flight_pause_us(const struct flight *flight,
+                        const struct inference_method *method)
 {
     const struct reply *reply = &flight->reply;
     size_t retries = json_array_size(flight->earlier);
@@ -92,7 +99,8 @@ void flight_start_over(struct flight *flight)
     json_array_append_new(flight->earlier, attempt);
     reply_release(reply);
     reply_begin(reply, reply->tenants, reply->tenant, reply->keeps_content);
-    flight->first_us = flight->latest_us = flight->ended_us = flight->retry_after_us = 0;
+    flight->first_us = flight->latest_us = flight->ended_us = flight->retry_after_us =
+        0;
 }
 
 /* Masked before it is shortened, which might leave half a key. */
@@ -160,8 +168,9 @@ json_t *flight_line(struct flight *flight, const struct engine_setup *setup,
         put_integer(line, "first", flight->first_us - flight->due_us);
     put_integer(line, "last", flight->ended_us - flight->due_us);
     put_reply(&scratch, line, &flight->reply);
-    *is_wrong = (offer->answer && !put_answer(&scratch, line, &flight->reply, offer->answer)) ||
-                flight->reply.leaked;
+    *is_wrong =
+        (offer->answer && !put_answer(&scratch, line, &flight->reply, offer->answer)) ||
+        flight->reply.leaked;
     arena_release(&scratch);
     return line;
 }

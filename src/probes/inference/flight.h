@@ -23,14 +23,16 @@ struct flight {
     int64_t retry_after_us;
 };
 
-struct flight *flight_new(const struct engine_setup *setup, const struct tenants *tenants,
-                          uint64_t index, struct body *body);
+struct flight *flight_new(const struct engine_setup *setup,
+                          const struct tenants *tenants, uint64_t index,
+                          struct body *body);
 void flight_free(struct flight *flight);
 
 void flight_send(struct flight *flight, const struct engine_setup *setup,
                  struct http_streams *streams);
 /* After an attempt: the pause before the next; -1 if there is to be none. */
-int64_t flight_pause_us(const struct flight *flight, const struct inference_method *method);
+int64_t flight_pause_us(const struct flight *flight,
+                        const struct inference_method *method);
 /* Puts the attempt among the earlier ones. */
 void flight_start_over(struct flight *flight);
 

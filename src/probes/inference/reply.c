@@ -45,12 +45,14 @@ static void settle(struct reply *reply, enum ending ending, const char *ours,
     buffer_add(&reply->complaint, theirs, strnlen(theirs, OPENING_BYTES));
 }
 
-/* The servers' shapes: {"error": {"message"}}, {"error"}, {"message"} and {"detail"}. */
+/* The servers' shapes: {"error": {"message"}}, {"error"}, {"message"} and {"detail"}.
+ */
 static void settle_by_error(struct reply *reply, enum ending ending, const char *text)
 {
     json_t *json = json_loads(text, 0, NULL);
     const char *message = json_get_text(json_object_get(json, "error"), "message");
-    for (const char *const *key = (const char *const[]){"message", "error", "detail", NULL};
+    for (const char *const *key =
+             (const char *const[]){"message", "error", "detail", NULL};
          !message && *key; key++)
         message = json_get_text(json, *key);
     settle(reply, ending, "", message ? message : text);
@@ -61,8 +63,9 @@ static void search(struct reply *reply, enum strand strand, const char *data,
                    size_t length)
 {
     if (!reply->leaked && reply->tenants->all.count > 1)
-        reply->leaked = marker_find(reply->tenants, reply->tenant, &reply->watches[strand],
-                                    data, length, &reply->around_leak);
+        reply->leaked =
+            marker_find(reply->tenants, reply->tenant, &reply->watches[strand], data,
+                        length, &reply->around_leak);
 }
 
 static void read_output(struct reply *reply, struct chunk *chunk, enum strand strand)
@@ -120,16 +123,17 @@ static void read_delta(struct reply *reply, struct chunk *chunk)
 /* Servers end a request that they gave up with abort, error, cancelled or timeout. */
 static void read_finish(struct reply *reply, struct skim *skim)
 {
-    static const char *const whole[] = {"stop",          "length",    "tool_calls",
-                                        "function_call", "eos_token", "stop_sequence",
-                                        NULL};
+    static const char *const whole[] = {
+        "stop",      "length",        "tool_calls", "function_call",
+        "eos_token", "stop_sequence", NULL};
     if (!skim_text(skim, &reply->token) || !reply->token.length || reply->ended)
         return;
     buffer_cut(&reply->finish, 0);
     buffer_add(&reply->finish, reply->token.data,
                strnlen(reply->token.data, LONGEST_FINISH));
     if (text_index(reply->finish.data, whole) < 0)
-        settle(reply, ENDED_ERROR, "the service gave the request up", reply->finish.data);
+        settle(reply, ENDED_ERROR, "the service gave the request up",
+               reply->finish.data);
 }
 
 static void read_choices(struct reply *reply, struct chunk *chunk)
@@ -177,8 +181,8 @@ static bool read_chunk(struct reply *reply, struct chunk *chunk, struct buffer *
         else if (SKIM_KEY_IS(skim, "error"))
             chunk->is_error |= skim_pass(skim);
         else if (SKIM_KEY_IS(skim, "object"))
-            chunk->is_error |=
-                skim_text(skim, &reply->token) && text_equal(reply->token.data, "error");
+            chunk->is_error |= skim_text(skim, &reply->token) &&
+                               text_equal(reply->token.data, "error");
         else
             skim_pass(skim);
     skim_peek(skim);
@@ -217,7 +221,8 @@ static void take_event(struct reply *reply, enum event_kind kind, bool may_be_ha
         return;
     else if (!read_chunk(reply, &chunk, data))
         settle(reply, may_be_half ? ENDED_CUT : ENDED_GARBLED,
-               may_be_half ? "the stream ended within an event" : "an event is no JSON object",
+               may_be_half ? "the stream ended within an event"
+                           : "an event is no JSON object",
                text);
     else if (chunk.is_error)
         settle_by_error(reply, ENDED_ERROR, text);
@@ -257,16 +262,18 @@ static void end_body(struct reply *reply)
     if (kind)
         take_event(reply, kind, true);
     if (!reply->has_events && reply->events.has_other_text)
-        settle(reply, ENDED_GARBLED, "the answer is no stream", buffer_text(&reply->opening));
+        settle(reply, ENDED_GARBLED, "the answer is no stream",
+               buffer_text(&reply->opening));
     end_stream(reply);
 }
 
 void reply_end(struct reply *reply, enum http_ending ending, const char *complaint)
 {
-    static const enum ending endings[] = {
-        [STREAM_SHORT] = ENDED_CUT,          [STREAM_BROKEN] = ENDED_BROKEN,
-        [STREAM_UNREACHABLE] = ENDED_UNREACHABLE, [STREAM_NOT_HTTP] = ENDED_GARBLED,
-        [STREAM_LOCAL] = ENDED_LOCAL};
+    static const enum ending endings[] = {[STREAM_SHORT] = ENDED_CUT,
+                                          [STREAM_BROKEN] = ENDED_BROKEN,
+                                          [STREAM_UNREACHABLE] = ENDED_UNREACHABLE,
+                                          [STREAM_NOT_HTTP] = ENDED_GARBLED,
+                                          [STREAM_LOCAL] = ENDED_LOCAL};
     if (settle_by_status(reply))
         return;
     if (ending == STREAM_WHOLE)

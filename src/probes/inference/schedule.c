@@ -21,7 +21,8 @@ const struct offer *schedule_offer(const struct engine_setup *setup, uint64_t in
 int64_t schedule_due_us(const struct engine_setup *setup, uint64_t index)
 {
     int64_t round = (int64_t)(index / setup->offers->count);
-    return (round ? round * period_us(setup) : 0) + schedule_offer(setup, index)->due_us;
+    return (round ? round * period_us(setup) : 0) +
+           schedule_offer(setup, index)->due_us;
 }
 
 uint64_t schedule_due_by(const struct engine_setup *setup, int64_t time_us)

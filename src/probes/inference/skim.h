@@ -27,7 +27,8 @@ bool skim_pass(struct skim *skim);
 bool skim_member(struct skim *skim);
 bool skim_item(struct skim *skim);
 #define SKIM_KEY_IS(skim, name)                                                        \
-    ((skim)->key_length == sizeof(name) - 1 && !memcmp((skim)->key, name, sizeof(name) - 1))
+    ((skim)->key_length == sizeof(name) - 1 &&                                         \
+     !memcmp((skim)->key, name, sizeof(name) - 1))
 
 /* The first character of the next value; NUL at the end. */
 char skim_peek(struct skim *skim);

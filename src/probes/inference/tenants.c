@@ -19,12 +19,13 @@ static int read_key(struct arena *arena, const char *variable, struct tenant *te
     if (!*key)
         return text_equal(variable, INFERENCE_KEY_VARIABLE)
                    ? 0
-                   : error_set(err, "the variable %s, which should hold a key, is not set",
+                   : error_set(err,
+                               "the variable %s, which should hold a key, is not set",
                                variable);
     for (const char *at = key; *at; at++)
         if (*at < ' ' || *at > '~')
-            return error_set(err, "the key in %s has a character that no header may have",
-                             variable);
+            return error_set(
+                err, "the key in %s has a character that no header may have", variable);
     tenant->key = key;
     tenant->authorization = arena_printf(arena, "Authorization: Bearer %s", key);
     return 0;
@@ -101,7 +102,8 @@ static void quote(const struct marker_watch *watch, const char *rest, size_t len
                   struct buffer *around)
 {
     size_t kept = sizeof watch->recent;
-    for (size_t at = watch->seen > kept ? watch->seen - kept : 0; at < watch->seen; at++)
+    for (size_t at = watch->seen > kept ? watch->seen - kept : 0; at < watch->seen;
+         at++)
         buffer_putc(around, (char)(seen_at(watch, at) ? seen_at(watch, at) : ' '));
     buffer_add(around, rest, length < BYTES_AFTER ? length : BYTES_AFTER);
 }
@@ -119,7 +121,8 @@ const struct tenant *marker_find(const struct tenants *tenants, size_t own,
             continue;
         watch->seen = seen;
         VEC_EACH(tenant, &tenants->all)
-            if (tenant != &tenants->all.items[own] && ends_with(watch, tenant->marker)) {
+            if (tenant != &tenants->all.items[own] &&
+                ends_with(watch, tenant->marker)) {
                 quote(watch, data + i + 1, length - i - 1, around);
                 return tenant;
             }

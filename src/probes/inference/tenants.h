@@ -17,7 +17,8 @@ struct tenants {
 int tenants_read(struct arena *arena, const struct inference_method *method,
                  const char *nonce, struct tenants *tenants, struct error *err);
 /* A copy of a server's words without any key, or any telling part of one. */
-char *tenants_mask(struct arena *arena, const struct tenants *tenants, const char *text);
+char *tenants_mask(struct arena *arena, const struct tenants *tenants,
+                   const char *text);
 
 /* The end of a text that comes in pieces. Ready to use when zeroed. */
 struct marker_watch {

@@ -2,6 +2,7 @@
  * The section on an inference service: what became of the requests, and how fast. */
 #include "report/sections/figures/inference.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "report/sections/figures/common.h"
@@ -15,8 +16,10 @@ static bool is_of_search(const struct serving *serving)
 
 static uint64_t key_of(const struct service_figure *figure)
 {
-    static const char *const apart[] = {"node", "hosts", NULL},
-                             *const within[] = {"percentile", "part", "second", NULL};
+    static const char *const apart[] = {"node", "hosts", NULL}, *const within[] = {
+                                                                    "percentile",
+                                                                    "part", "second",
+                                                                    NULL};
     uint64_t key = (uintptr_t)figure->run;
     for (const char *const *name = apart; *name; name++)
         key = hash_text(key, showcase_label(figure, *name));
@@ -30,7 +33,7 @@ static uint64_t key_of(const struct service_figure *figure)
 static bool is_traffic(const struct serving *serving)
 {
     static const char *const metrics[] = {"inference.offered", "inference.completed",
-                                          "inference.ttft", "inference.itl",
+                                          "inference.ttft",    "inference.itl",
                                           "inference.latency", NULL};
     VEC_EACH(figure, &serving->figures)
         if (text_index((*figure)->record.metric, metrics) >= 0)
@@ -46,9 +49,9 @@ static serving_list list_servings(struct showcase *s)
         uint64_t key = key_of(*figure);
         struct map_entry *entry = map_entry(s->d->arena, &by_key, &key, sizeof key);
         if (!entry->value) {
-            entry->value =
-                arena_copy(s->d->arena, &(struct serving){(*figure)->run, (*figure)->conditions},
-                           sizeof(struct serving));
+            entry->value = arena_copy(
+                s->d->arena, &(struct serving){(*figure)->run, (*figure)->conditions},
+                sizeof(struct serving));
             VEC_PUSH(s->d->arena, &all, entry->value);
         }
         struct serving *serving = entry->value;
@@ -75,6 +78,11 @@ static struct cell value_in(struct showcase *s, const struct serving *serving,
     struct cell cell = showcase_value(s, figure);
     if (!figure || figure->record.kind != VALUE_NUMBER)
         return cell;
+    /* One request in 10,000 must not be rounded away. */
+    if (text_equal(name, "completion"))
+        cell.text =
+            SAY(s->d, "%s%%",
+                number_format(floor(figure->record.number * 1e3 + 1e-6) / 1e3, 6).text);
     const char *uncertainty = showcase_label(figure, "measured_uncertainty");
     cell.detail = uncertainty ? SAY(s->d, "uncertain by %s", uncertainty)
                               : showcase_label(figure, "note");
@@ -112,8 +120,9 @@ static struct cell run_cell(struct showcase *s, const struct serving *serving)
 
 static void add_accounting(struct showcase *s, const serving_list *servings)
 {
-    static const char *const names[] = {"offered",   "completed", "rejected",    "failed",
-                                        "timed_out", "wrong",     "unaccounted", "completion"};
+    static const char *const names[] = {"offered",     "completed", "rejected",
+                                        "failed",      "timed_out", "wrong",
+                                        "unaccounted", "completion"};
     struct block *table = draft_table(
         s->d, "What became of the requests",
         "Each offered request has one outcome, unless its run was cut short.",
@@ -149,7 +158,8 @@ static void add_tails(struct showcase *s, const struct serving *serving, size_t 
         string_list limits = {0};
         bool has_any = false;
         for (size_t i = 0; i < COUNT_OF(tails); i++) {
-            const struct service_figure *figure = figure_in(s, serving, rows[row].key, tails[i]);
+            const struct service_figure *figure =
+                figure_in(s, serving, rows[row].key, tails[i]);
             cells[1 + i] = value_in(s, serving, rows[row].key, tails[i]);
             has_any |= figure != NULL;
             if (figure && !figure->result)
@@ -171,12 +181,13 @@ struct figure_row {
     const char *name, *title, *percentile;
 };
 
-static void add_figures(struct showcase *s, const struct serving *serving, const char *title,
-                        const struct figure_row *rows)
+static void add_figures(struct showcase *s, const struct serving *serving,
+                        const char *title, const struct figure_row *rows)
 {
     struct block *table = draft_table(s->d, title, NULL, "Figure|Result|Limit");
     for (const struct figure_row *row = rows; row->name; row++) {
-        const struct service_figure *figure = figure_in(s, serving, row->name, row->percentile);
+        const struct service_figure *figure =
+            figure_in(s, serving, row->name, row->percentile);
         if (figure && (figure->record.kind == VALUE_NUMBER || !row->percentile))
             draft_row(s->d, table, NULL,
                       (struct cell[]){{row->title},
@@ -215,7 +226,8 @@ static int by_rate(const void *first, const void *second)
                          *b = *(struct serving *const *)second;
     if (rate_of(a) != rate_of(b))
         return rate_of(a) < rate_of(b) ? -1 : 1;
-    return (a->run->sequence > b->run->sequence) - (a->run->sequence < b->run->sequence);
+    return (a->run->sequence > b->run->sequence) -
+           (a->run->sequence < b->run->sequence);
 }
 
 static void add_search(struct showcase *s, const serving_list *servings)
@@ -227,33 +239,39 @@ static void add_search(struct showcase *s, const serving_list *servings)
     if (!steps.count)
         return;
     qsort((void *)steps.items, steps.count, sizeof(struct serving *), by_rate);
-    struct block *table = draft_table(
-        s->d, "The search for the highest rate", "The same requests, at other rates.",
-        "Rate|Completion|First token, p99|Between tokens, p99|Whole reply, p99|Output|Run");
+    struct block *table = draft_table(s->d, "The search for the highest rate",
+                                      "The same requests, at other rates.",
+                                      "Rate|Completion|First token, p99|Between "
+                                      "tokens, p99|Whole reply, p99|Output|Run");
     VEC_EACH(step, &steps)
         if (draft_has_room(table))
             draft_row(s->d, table, NULL,
-                      (struct cell[]){
-                          {SAY(s->d, "%s requests/s", number_format(rate_of(*step), 6).text)},
-                          value_in(s, *step, "completion", NULL),
-                          value_in(s, *step, "ttft", "99"), value_in(s, *step, "itl", "99"),
-                          value_in(s, *step, "latency", "99"),
-                          value_in(s, *step, "throughput", NULL), run_cell(s, *step)});
+                      (struct cell[]){{SAY(s->d, "%s requests/s",
+                                           number_format(rate_of(*step), 6).text)},
+                                      value_in(s, *step, "completion", NULL),
+                                      value_in(s, *step, "ttft", "99"),
+                                      value_in(s, *step, "itl", "99"),
+                                      value_in(s, *step, "latency", "99"),
+                                      value_in(s, *step, "throughput", NULL),
+                                      run_cell(s, *step)});
 }
 
 static void add_profile(struct showcase *s, const struct serving *serving)
 {
-    static const struct label facts[] = {{"url", "URL"}, {"api", "API"}, {"build", "Build"}};
-    struct block *block =
-        model_add_block(s->d->model, s->d->section, BLOCK_FIELDS, "The service's profile");
-    draft_field(s->d, block, "Model", (struct cell){labels_get(serving->conditions, "model")});
+    static const struct label facts[] = {
+        {"url", "URL"}, {"api", "API"}, {"build", "Build"}};
+    struct block *block = model_add_block(s->d->model, s->d->section, BLOCK_FIELDS,
+                                          "The service's profile");
+    draft_field(s->d, block, "Model",
+                (struct cell){labels_get(serving->conditions, "model")});
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         const struct service_figure *figure = figure_in(s, serving, facts[i].key, NULL);
         draft_field(s->d, block, facts[i].value,
                     (struct cell){figure ? figure->record.text : NULL});
     }
     draft_field(s->d, block, "Traffic",
-                (struct cell){labels_get(serving->conditions, "traffic"), .is_code = true,
+                (struct cell){labels_get(serving->conditions, "traffic"),
+                              .is_code = true,
                               .detail = "a retest must have the same digest"});
     draft_drop_if_empty(s->d);
 }
@@ -262,18 +280,20 @@ static void add_roles(struct showcase *s)
 {
     static const struct {
         const char *what, *role, *layer;
-    } roles[] = {
-        {"The account of requests, their answers and their tails", "Service", "workload"},
-        {"Replicas that stop or restart", "Platform", "scheduler"},
-        {"Events of GPUs and other devices", "Platform", "hardware"},
-        {"Witnessing the run, and taking over this profile", "Operations"}};
-    struct block *table = draft_table(s->d, "Who answers for what", NULL, "What|Role|Party");
+    } roles[] = {{"The account of requests, their answers and their tails", "Service",
+                  "workload"},
+                 {"Replicas that stop or restart", "Platform", "scheduler"},
+                 {"Events of GPUs and other devices", "Platform", "hardware"},
+                 {"Witnessing the run, and taking over this profile", "Operations"}};
+    struct block *table =
+        draft_table(s->d, "Who answers for what", NULL, "What|Role|Party");
     for (size_t i = 0; i < COUNT_OF(roles); i++)
-        draft_row(s->d, table, NULL,
-                  (struct cell[]){{roles[i].what},
-                                  {roles[i].role},
-                                  {roles[i].layer ? draft_layer_owner(s->d, roles[i].layer)
-                                                  : "whoever signs this folder"}});
+        draft_row(
+            s->d, table, NULL,
+            (struct cell[]){{roles[i].what},
+                            {roles[i].role},
+                            {roles[i].layer ? draft_layer_owner(s->d, roles[i].layer)
+                                            : "whoever signs this folder"}});
 }
 
 static void make(struct model *model, struct section *section)
