@@ -108,7 +108,11 @@ static int run_in_child(struct args *args, const struct probe *probe,
     process_result_release(&result);
     arena_release(&printer.arena);
     pool_release(&pool);
-    return !read ? cli_fail(&err) : printer.worst == RUN_OK ? EXIT_OK : EXIT_FAULT;
+    if (!read)
+        return cli_fail(&err);
+    if (printer.worst == RUN_INCOMPLETE && probe->holds)
+        return EXIT_HOLD;
+    return printer.worst == RUN_OK ? EXIT_OK : EXIT_FAULT;
 }
 
 static int run(struct args *args)
@@ -139,7 +143,8 @@ const struct command command_probe = {
     .operands = "NAME",
     .summary = "Run one probe on this machine, and print what it finds",
     .details = "It judges nothing, and stores nothing. The exit status is 1 if it "
-               "could not finish.",
+               "could not finish. For inference it is 1 after a wrong reply, and 4 if "
+               "the figures settle nothing.",
     .options =
         (const struct option[]){
             {"raw", NULL, "Print its observations, for `judge` or `import` elsewhere",
@@ -195,7 +200,9 @@ const struct command command_probe = {
              "collective: what to run, N times (default: all six at 8..4GiB)", true},
             {"factor", "N", "collective: from one size of a range to the next (2)",
              false},
-            {"warmup", "N", "collective: calls at each size before a sweep (5)", false},
+            {"warmup", "N",
+             "collective: calls at each size before a sweep (5); inference: requests",
+             false},
             {"iterations", "N", "collective: timed calls at each size (20)", false},
             {"checks", "N", "collective: checked calls at each size (1)", false},
             {"ranks", "N", "collective, train: on this node (default: one on each GPU)",
@@ -211,7 +218,8 @@ const struct command command_probe = {
             {"dir", "DIR",
              "storage, train: work in a new folder in DIR, which is then removed",
              false},
-            {"model", "NAME", "train: the size of its model", false},
+            {"model", "NAME",
+             "train: the size of its model; inference: its name at the service", false},
             {"steps", "N", "train: its length (default: 100)", false},
             {"python", "COMMAND", "train: a Python with PyTorch (default: python3)",
              false},
@@ -219,8 +227,38 @@ const struct command command_probe = {
             {"threads", "N", "storage: each with a file of its own (default: 8)",
              false},
             {"load", "PATH", "storage: keep up `write` or `read` until stopped", false},
+            {"url", "BASE", "inference: the service, with or without /v1", false},
+            {"requests", "N", "inference: how many to offer", false},
+            {"rate", "R", "inference: requests a second", false},
+            {"api", "NAME", "inference: chat (default) or completions", false},
+            {"input", "TOKENS",
+             "inference: of a prompt, or a range such as 200..800 (128)", false},
+            {"output", "TOKENS", "inference: of a reply, or a range (64)", false},
+            {"arrivals", "KIND", "inference: poisson (default) or even", false},
+            {"seed", "N", "inference: of the arrivals and lengths (1)", false},
+            {"trace", "FILE", "inference: replay these requests", false},
+            {"speed", "FACTOR", "inference: on the trace's rate (1)", false},
+            {"timeout", "TIME", "inference: for a request, with all its attempts (2m)",
+             false},
+            {"retries", "N", "inference: of a request that may yet succeed (0)", false},
+            {"backoff", "TIME", "inference: before the first retry; it doubles (100ms)",
+             false},
+            {"lag", "TIME", "inference: the most that the client may be late by (25ms)",
+             false},
+            {"answer", "PROMPT=TEXT",
+             "inference: a question whose reply must contain TEXT", true},
+            {"answer-share", "PERCENT", "inference: of the requests that ask one (2%)",
+             false},
+            {"tenant", "NAME[=VARIABLE]",
+             "inference: a tenant, and what holds its key (a and b)", true},
+            {"key-variable", "NAME", "inference: holds the key (OPENAI_API_KEY)",
+             false},
+            {"ca-file", "FILE", "inference: the authorities to trust for TLS", false},
+            {"body", "JSON", "inference: more fields for each request", false},
+            {"metrics", "URL", "inference: a replica's Prometheus metrics", true},
             {"job", "FILE",
-             "fio, scheduler, storage, train: run what this file describes", false},
+             "fio, inference, scheduler, storage, train: run what this file describes",
+             false},
             {"write-job", "DIR",
              "train: only write the reference job there, for your srun or torchrun",
              false},
@@ -241,7 +279,9 @@ const struct command command_probe = {
         "  shakedown probe collective --hosts gpu[001-002] --serve    # on gpu001\n"
         "  shakedown probe collective --position 1 --connect TOKEN    # on gpu002\n"
         "  shakedown probe storage --dir /mnt/shared --size 100GiB\n"
-        "  shakedown probe train --dir /mnt/shared\n",
+        "  shakedown probe train --dir /mnt/shared\n"
+        "  shakedown probe inference --url http://127.0.0.1:8000 --model M --requests "
+        "1000 --rate 20\n",
     .more_help = list_probes,
     .run = run,
 };

@@ -5,7 +5,9 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "contract/doc.h"
 
 #define PROBE(name) extern const struct probe probe_##name;
 #include "probes/probes.def"
@@ -42,6 +44,18 @@ void probe_print(FILE *out, json_t *observation)
 {
     json_print(out, observation);
     fflush(out);
+}
+
+json_t *probe_load_job(const char *file, struct error *err)
+{
+    struct buffer text = {0};
+    json_error_t problem;
+    json_t *json = NULL;
+    if (file_read_text(file, DOC_SIZE_LIMIT, &text, err) == 0 &&
+        !(json = json_loads(buffer_text(&text), 0, &problem)))
+        error_format(err, "%s:%d: %s", file, problem.line, problem.text);
+    buffer_release(&text);
+    return json;
 }
 
 int probe_read_integer(const char *name, const char *text, int64_t least, int64_t most,

@@ -28,6 +28,7 @@ struct probe {
     const char *tool;        /* the reader of its output */
     const char *client_tool; /* the reader with --connect, if it is another */
     bool keeps_own_time;     /* it ends a hang itself, and may rightly run for long */
+    bool holds; /* a run that settles nothing exits as a hold, not as a fault */
     const char *const *options; /* the names of those that only it takes */
     /* Optional: refuse a request that makes no sense. */
     int (*check)(const struct probe_request *request, struct error *err);
@@ -43,6 +44,9 @@ const struct probe *probe_find(const char *name, struct error *err);
 json_t *probe_first_line(const char *name, int version);
 /* Print one observation at once, so that it survives a hang. Releases it. */
 void probe_print(FILE *out, json_t *observation);
+
+/* What a --job file holds, for the caller to release. */
+json_t *probe_load_job(const char *file, struct error *err);
 
 /* Each leaves `value` alone if the text is NULL, or the flag (with its dashes) absent.
  */

@@ -163,7 +163,7 @@ json_t *flight_line(struct flight *flight, const struct engine_setup *setup,
     put_integer(line, "output", offer->output);
     put_ending(line, &flight->reply);
     if (flight->earlier)
-        json_object_set(line, "earlier", flight->earlier);
+        json_object_set_new(line, "earlier", json_deep_copy(flight->earlier));
     if (flight->first_us)
         put_integer(line, "first", flight->first_us - flight->due_us);
     put_integer(line, "last", flight->ended_us - flight->due_us);

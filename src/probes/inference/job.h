@@ -9,11 +9,12 @@ enum { INFERENCE_VERSION = 1 };
 
 struct inference_job {
     struct arena arena;
-    const char *kind; /* replay, search or drill */
+    json_t *described; /* as a --job file has it */
+    const char *kind;  /* replay, search or drill */
     bool goes_round;
     double speed;
     struct inference_method method;
-    const char *trace_text; /* NULL for a mix */
+    const char *trace_text; /* for members; NULL for a mix, or without --serve */
     offer_list offers;
     string_list clients; /* at least this machine */
 };

@@ -50,12 +50,13 @@ struct server_watch {
     atomic_bool is_over;
 };
 
-/* All before the path, in one spelling. Two that are equal here are so to any parser. */
+/* All before the path, in one spelling. Two that are equal here are so to any parser.
+ */
 static const char *origin_of(struct arena *arena, const char *url)
 {
     const char *authority = text_after(url, "://");
-    size_t length = authority ? (size_t)(authority - url) + strcspn(authority, "/?#")
-                              : strlen(url);
+    size_t length =
+        authority ? (size_t)(authority - url) + strcspn(authority, "/?#") : strlen(url);
     char *origin = text_lower(arena_strndup(arena, url, length));
     const char *usual_port = text_starts(origin, "https://") ? ":443" : ":80";
     if (text_ends(origin, usual_port))
@@ -86,7 +87,8 @@ static bool receive_page(void *context, const char *data, size_t length)
 {
     struct download *download = context;
     buffer_add(&download->page, data, length);
-    return download->page.length <= LONGEST_PAGE && clock_steady_us() < download->until_us;
+    return download->page.length <= LONGEST_PAGE &&
+           clock_steady_us() < download->until_us;
 }
 
 /* llama.cpp tells its start only in a header. */
@@ -95,8 +97,9 @@ static void put_page(json_t *line, struct buffer *page, struct http_response *re
     struct arena scratch = {0};
     struct buffer selected = {0};
     exposition_select(buffer_text(page), &selected);
-    json_put_text(line, "text",
-                  secrets_masked(&scratch, buffer_finish(&selected, &scratch), environ));
+    json_put_text(
+        line, "text",
+        secrets_masked(&scratch, buffer_finish(&selected, &scratch), environ));
     json_put_text(line, "started",
                   http_header(&scratch, response, "Process-Start-Time-Unix"));
     arena_release(&scratch);
@@ -117,7 +120,8 @@ static int fetch_page(const struct metrics_source *source, json_t *line,
                                    .patience_s = PATIENCE_S,
                                    .receive = receive_page,
                                    .context = &download};
-    int result = http_perform(client, &request, &response, err) == HTTP_ANSWERED ? 0 : -1;
+    int result =
+        http_perform(client, &request, &response, err) == HTTP_ANSWERED ? 0 : -1;
     if (result == 0 && response.status != 200)
         result = error_set(err, "it answers with status %ld", response.status);
     if (result == 0)
@@ -132,9 +136,9 @@ static int fetch_page(const struct metrics_source *source, json_t *line,
 static json_t *look_at(const struct metrics_source *source)
 {
     struct error err;
-    json_t *line = json_pack("{ss ss sI so}", "inference", "server", "when", "", "t",
-                             (json_int_t)clock_steady_us(), "source",
-                             json_text(source->shown));
+    json_t *line =
+        json_pack("{ss ss sI so}", "inference", "server", "when", "", "t",
+                  (json_int_t)clock_steady_us(), "source", json_text(source->shown));
     if (fetch_page(source, line, &err) < 0)
         json_put_text(line, "error", err.text);
     return line;
@@ -145,7 +149,8 @@ static void print_look(const struct server_watch *watch, const json_t *look,
 {
     json_t *line = json_deep_copy(look);
     json_put_text(line, "when", when);
-    json_put_number(line, "t", (double)(json_get_integer(look, "t", 0) - watch->start_us));
+    json_put_number(line, "t",
+                    (double)(json_get_integer(look, "t", 0) - watch->start_us));
     outlet_put(watch->outlet, line);
 }
 
@@ -225,7 +230,8 @@ static void look_until_settled(struct server_watch *watch,
     struct arena scratch = {0};
     int64_t until_us = clock_steady_us() + SETTLE_US;
     json_t *lines = NULL;
-    for (const char *last_note = ""; watch->sources.count; poll(NULL, 0, SETTLE_PAUSE_MS)) {
+    for (const char *last_note = ""; watch->sources.count;
+         poll(NULL, 0, SETTLE_PAUSE_MS)) {
         struct server_account account = {&scratch, watch->job->method.model,
                                          .client = *totals};
         json_decref(lines);

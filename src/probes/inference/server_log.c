@@ -41,7 +41,8 @@ void log_search_add(struct log_search *search, const json_t *request)
     while (sought->length <= (size_t)index)
         buffer_putc(sought, 0);
     search->wanted += !sought->data[index];
-    sought->data[index] = (char)(1 + json_array_size(json_object_get(request, "earlier")));
+    sought->data[index] =
+        (char)(1 + json_array_size(json_object_get(request, "earlier")));
 }
 
 /* An earlier attempt in the log does not prove the one that completed. */
@@ -75,7 +76,8 @@ static void scan_text(const struct log_scan *scan, struct buffer *text, bool is_
         return;
     const char *end = text->data + text->length;
     for (const char *at = text->data;
-         (at = memmem(at, (size_t)(end - at), scan->id, scan->prefix)) && at < end - kept;
+         (at = memmem(at, (size_t)(end - at), scan->id, scan->prefix)) &&
+         at < end - kept;
          at++)
         strike_off(scan, at);
     memmove(text->data, end - kept, kept);
@@ -91,7 +93,8 @@ static bool read_pipes(struct log_scan *scan, int wait_ms)
         struct buffer *text = &scan->unread[i];
         if (!scan->pipes[i].revents)
             continue;
-        ssize_t got = read(scan->pipes[i].fd, buffer_reserve(text, READ_STEP), READ_STEP);
+        ssize_t got =
+            read(scan->pipes[i].fd, buffer_reserve(text, READ_STEP), READ_STEP);
         buffer_cut(text, text->length + (size_t)(got > 0 ? got : 0));
         scan_text(scan, text, false);
         if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN)) {
@@ -102,8 +105,8 @@ static bool read_pipes(struct log_scan *scan, int wait_ms)
     return true;
 }
 
-/* It is not reaped, so that its group's id holds until the kill. Returns its status as a
- * shell gives it, or -1 if time runs out. */
+/* It is not reaped, so that its group's id holds until the kill. Returns its status as
+ * a shell gives it, or -1 if time runs out. */
 static int follow_command(struct log_scan *scan, pid_t shell, int64_t until_us)
 {
     while (clock_steady_us() < until_us) {
@@ -119,9 +122,9 @@ static int run_command(struct log_scan *scan, const char *command, int64_t until
                        struct error *err)
 {
     int fds[2];
-    pid_t shell = process_spawn(
-        &(struct process_request){(const char *const[]){"/bin/sh", "-c", command, NULL}},
-        fds);
+    pid_t shell = process_spawn(&(struct process_request){(const char *const[]){
+                                    "/bin/sh", "-c", command, NULL}},
+                                fds);
     if (shell < 0)
         return error_set(err, "cannot be started: %s", strerror(errno));
     for (size_t i = 0; i < COUNT_OF(fds); i++)
@@ -142,15 +145,15 @@ static int run_command(struct log_scan *scan, const char *command, int64_t until
 static json_t *first_missing(const struct log_search *search)
 {
     json_t *missing = json_array();
-    for (size_t i = 0; i < search->sought.length && json_array_size(missing) < MOST_NAMED;
-         i++)
+    for (size_t i = 0;
+         i < search->sought.length && json_array_size(missing) < MOST_NAMED; i++)
         if (search->sought.data[i])
             json_array_append_new(missing, json_integer((json_int_t)i));
     return missing;
 }
 
-json_t *log_search_run(struct log_search *search, const char *command, const char *nonce,
-                       int64_t patience_us)
+json_t *log_search_run(struct log_search *search, const char *command,
+                       const char *nonce, int64_t patience_us)
 {
     struct arena scratch = {0};
     struct log_scan scan = {search, engine_request_id(&scratch, nonce, 0)};

@@ -13,6 +13,6 @@ struct log_search {
 void log_search_add(struct log_search *search, const json_t *request);
 /* Returns the `server-log` line. A log may lag, so the command runs again while ids are
  * missing; all its runs share the time. */
-json_t *log_search_run(struct log_search *search, const char *command, const char *nonce,
-                       int64_t patience_us);
+json_t *log_search_run(struct log_search *search, const char *command,
+                       const char *nonce, int64_t patience_us);
 void log_search_release(struct log_search *search);

@@ -71,18 +71,6 @@ int storage_job_parse(json_t *json, const char *file, struct storage_job *job,
     return 0;
 }
 
-static json_t *load_file(const char *file, struct error *err)
-{
-    struct buffer text = {0};
-    json_error_t problem;
-    json_t *json = NULL;
-    if (file_read_text(file, DOC_SIZE_LIMIT, &text, err) == 0 &&
-        !(json = json_loads(buffer_text(&text), 0, &problem)))
-        error_format(err, "%s:%d: %s", file, problem.line, problem.text);
-    buffer_release(&text);
-    return json;
-}
-
 static int read_bytes(struct arena *arena, const struct probe_request *request,
                       const char *flag, double *bytes, struct error *err)
 {
@@ -154,7 +142,7 @@ int storage_job_read(const struct probe_request *request, struct storage_job *jo
     const char *file = pairs_get(&request->options, "job");
     *job = (struct storage_job){.is_from_file = file};
     json_t *json =
-        file ? load_file(file, err) : job_of_flags(&job->arena, request, err);
+        file ? probe_load_job(file, err) : job_of_flags(&job->arena, request, err);
     return json ? storage_job_parse(json, file ? file : "the flags", job, err) : -1;
 }
 

@@ -9,8 +9,8 @@
 
 bool server_must_count(const json_t *request)
 {
-    static const char *const given_up[] = {"abort",   "aborted",        "error", "cancelled",
-                                           "timeout", "content_filter", NULL};
+    static const char *const given_up[] = {
+        "abort", "aborted", "error", "cancelled", "timeout", "content_filter", NULL};
     return text_equal(json_get_text(request, "ended"), "finish") &&
            text_index(json_get_text(request, "finish"), given_up) < 0;
 }
