@@ -16,6 +16,11 @@ struct trial {
     bool passes;
 };
 
+/* A figure, and the uncertainty that was measured with it. */
+struct estimate {
+    double value, measured;
+};
+
 struct bench {
     struct judge *judge;
     struct tally *tally;
@@ -27,7 +32,7 @@ struct bench {
     VEC(double) numbers;
     const struct sample *worst; /* in this group, and not yet recorded */
     struct bounds worst_bounds;
-    double worst_combined;
+    struct estimate worst_combined; /* its value is NAN for none */
 };
 
 /* Margins of samples that do not count rank behind all that do. */
@@ -60,20 +65,38 @@ static bool is_allowed(const struct bench *bench, const struct sample *sample)
                               FNM_CASEFOLD) == 0;
 }
 
-static double uncertainty_of(const struct bounds *bounds, double value)
+/* The uncertainty that came with a sample: 0 for none, and NAN if it cannot be used. */
+static double measured_of(const struct group *group, const struct sample *sample)
 {
-    return bounds->uncertainty + bounds->uncertainty_share * fabs(value);
+    const struct quantity *own = sample->view->uncertainty;
+    double number;
+    if (!own || sample->kind != VALUE_NUMBER)
+        return 0;
+    return own->unit && bounds_convert(*own, group->unit, &number) ? number : NAN;
 }
 
-static bool is_too_low(const struct bounds *bounds, double value)
+static double uncertainty_of(const struct bounds *bounds, struct estimate estimate)
 {
-    return !at_least(value, bounds->low + uncertainty_of(bounds, value));
+    return bounds->uncertainty + bounds->uncertainty_share * fabs(estimate.value) +
+           estimate.measured;
 }
 
-static bool is_within(const struct bounds *bounds, double value)
+static bool is_too_low(const struct bounds *bounds, struct estimate estimate)
 {
-    return !is_too_low(bounds, value) &&
-           at_most(value + uncertainty_of(bounds, value), bounds->high);
+    return !at_least(estimate.value, bounds->low + uncertainty_of(bounds, estimate));
+}
+
+static bool is_within(const struct bounds *bounds, struct estimate estimate)
+{
+    return !is_too_low(bounds, estimate) &&
+           at_most(estimate.value + uncertainty_of(bounds, estimate), bounds->high);
+}
+
+static struct estimate estimate_of(const struct bench *bench,
+                                   const struct sample *sample)
+{
+    double measured = measured_of(bench->group, sample);
+    return (struct estimate){sample->number, isnan(measured) ? 0 : measured};
 }
 
 /* The distance inside a limit, as a share of the larger of the two. */
@@ -83,14 +106,15 @@ static double room(double above, double below)
     return isinf(scale) ? 2 : scale == 0 ? 0 : (above - below) / scale;
 }
 
-static struct trial try_sample(const struct bench *bench, const struct sample *sample)
+static struct trial try_sample(const struct bench *bench, const struct sample *sample,
+                               struct estimate estimate)
 {
     const struct bounds *bounds = &bench->bounds;
     struct trial trial = {sample, 2, is_allowed(bench, sample)};
     if (sample->kind == VALUE_NUMBER && !bounds->unknown) {
-        trial.passes &= is_within(bounds, sample->number);
-        trial.margin =
-            fmin(room(sample->number, bounds->low), room(bounds->high, sample->number));
+        trial.passes &= is_within(bounds, estimate);
+        trial.margin = fmin(room(estimate.value - estimate.measured, bounds->low),
+                            room(bounds->high, estimate.value + estimate.measured));
     }
     if (sample->kind == VALUE_NUMBER && !gate_tests_values(bench->gate)) {
         const struct metric_info *info = bench->group->info;
@@ -102,7 +126,7 @@ static struct trial try_sample(const struct bench *bench, const struct sample *s
 }
 
 /* With enough digits that a miss never looks equal to its limit. */
-static void set_limit(struct bench *bench, const struct bounds *bounds,
+static void set_limit(struct bench *bench, const struct bounds *bounds, double measured,
                       struct observation *seen)
 {
     const struct gate *gate = bench->gate;
@@ -117,7 +141,8 @@ static void set_limit(struct bench *bench, const struct bounds *bounds,
         return;
     }
     double value = seen->value.number;
-    bool floor = is_too_low(bounds, value) ||
+    struct estimate estimate = {value, measured};
+    bool floor = is_too_low(bounds, estimate) ||
                  room(value, bounds->low) <= room(bounds->high, value);
     double limit = floor ? bounds->low : bounds->high;
     int digits = 6;
@@ -136,19 +161,24 @@ static void set_limit(struct bench *bench, const struct bounds *bounds,
             &text, " (%s%% of %s)",
             number_format(floor ? gate->min.number : gate->max.number, 15).text,
             figure_of(judge, bounds->reference, bench->group->unit, 6).text);
-    if (gate->uncertainty.unit)
+    if (gate->uncertainty.unit || measured > 0)
         buffer_printf(
             &text, ", with %s of uncertainty to spare",
-            figure_of(judge, uncertainty_of(bounds, value), bench->group->unit, 6)
+            figure_of(judge, uncertainty_of(bounds, estimate), bench->group->unit, 6)
                 .text);
+    if (measured > 0 && gate->uncertainty.unit)
+        buffer_printf(&text, " (%s of it measured)",
+                      figure_of(judge, measured, bench->group->unit, 6).text);
+    else if (measured > 0)
+        buffer_printf(&text, " (as measured)");
     seen->limit.text = buffer_finish(&text, judge->arena);
 }
 
 static struct observation against_limit(struct bench *bench,
-                                        const struct sample *sample)
+                                        const struct sample *sample, double measured)
 {
     struct observation seen = observe(bench->judge, bench->group, sample);
-    set_limit(bench, &bench->bounds, &seen);
+    set_limit(bench, &bench->bounds, measured, &seen);
     return seen;
 }
 
@@ -161,7 +191,7 @@ static bool is_combined(const struct bench *bench)
 
 /* `combined`, unless NULL, is the figure to show instead of the sample's own. */
 static void note_worst(struct bench *bench, const struct trial *trial, bool counts,
-                       const double *combined)
+                       const struct estimate *combined)
 {
     /* Under `enough`, a place that misses may be one that is not needed. */
     double margin =
@@ -171,7 +201,7 @@ static void note_worst(struct bench *bench, const struct trial *trial, bool coun
         margin < bench->tally->worst_margin) {
         bench->tally->worst_margin = margin;
         bench->worst = trial->sample;
-        bench->worst_combined = combined ? *combined : NAN;
+        bench->worst_combined = combined ? *combined : (struct estimate){NAN};
         bench->worst_bounds = bench->bounds;
     }
 }
@@ -182,7 +212,8 @@ static void supersede(struct bench *bench, const struct sample *sample,
     struct gate_result *result = bench->tally->result;
     if (result->superseded.count >= KEPT_FAILURES)
         return;
-    struct observation seen = against_limit(bench, sample);
+    struct observation seen =
+        against_limit(bench, sample, estimate_of(bench, sample).measured);
     seen.cause = cause;
     VEC_PUSH(bench->judge->arena, &result->superseded, seen);
 }
@@ -246,7 +277,7 @@ static void gather_trials(struct bench *bench, const struct sample *first,
     for (const struct sample *sample = first; sample < end; sample++) {
         if (sample->use == USE_DROPPED)
             continue;
-        struct trial trial = try_sample(bench, sample);
+        struct trial trial = try_sample(bench, sample, estimate_of(bench, sample));
         if (sample->use == USE_STALE) {
             show_stale(bench, &trial, end - 1);
             continue;
@@ -259,6 +290,13 @@ static void gather_trials(struct bench *bench, const struct sample *first,
             outcome_hold_at(bench->judge, bench->tally, sample,
                             "%s is '%.60s', which is not a number",
                             bench->group->metric, sample->text);
+        else if (needs_number && isnan(measured_of(bench->group, sample)))
+            outcome_hold_at(
+                bench->judge, bench->tally, sample,
+                "its measured_uncertainty is '%.60s', and must be a quantity "
+                "of at least 0 that converts to '%s'",
+                labels_get(sample->view->all, "measured_uncertainty"),
+                bench->group->unit->name);
         else if (sample->use == USE_UNSURE)
             hold_unsure(bench, &trial);
         else if (bench->bounds.unknown)
@@ -298,14 +336,32 @@ static void apply_retests(struct bench *bench)
     bench->trials.count -= retests;
 }
 
-static double combine(struct bench *bench)
+/* With each run moved by its measured uncertainty: up for a `side` of 1, down for -1.
+ */
+static double combine_at(struct bench *bench, int side)
 {
     bench->numbers.count = 0;
     VEC_EACH(trial, &bench->trials)
-        VEC_PUSH(bench->judge->arena, &bench->numbers, trial->sample->number);
+        VEC_PUSH(bench->judge->arena, &bench->numbers,
+                 trial->sample->number +
+                     side * estimate_of(bench, trial->sample).measured);
     return bench->rule == RULE_MEAN
                ? stats_mean(bench->numbers.items, bench->numbers.count)
                : stats_median(bench->numbers.items, bench->numbers.count);
+}
+
+static struct estimate combine(struct bench *bench)
+{
+    struct estimate together = {combine_at(bench, 0)};
+    bool is_uncertain = false;
+    VEC_EACH(trial, &bench->trials)
+        is_uncertain |= trial->sample->view->uncertainty != NULL;
+    if (is_uncertain && isfinite(bench->bounds.high))
+        together.measured = combine_at(bench, 1) - together.value;
+    if (is_uncertain && isfinite(bench->bounds.low))
+        together.measured =
+            fmax(together.measured, together.value - combine_at(bench, -1));
+    return together;
 }
 
 /* With too few runs, a place fails only if no further run could save it. */
@@ -331,8 +387,10 @@ static struct observation describe_failure(struct bench *bench)
         worst = trial->margin < worst->margin ? trial : worst;
     struct observation failure = observe(judge, bench->group, worst->sample);
     size_t count = bench->trials.count;
+    struct estimate estimate = estimate_of(bench, worst->sample);
     if (bench->rule == RULE_MEDIAN || bench->rule == RULE_MEAN) {
-        failure.value = figure_of(judge, combine(bench), bench->group->unit, 7);
+        estimate = combine(bench);
+        failure.value = figure_of(judge, estimate.value, bench->group->unit, 7);
         failure.cause = arena_printf(judge->arena, "the %s of %zu run%s",
                                      bench->rule == RULE_MEAN ? "mean" : "median",
                                      count, text_plural(count));
@@ -340,7 +398,7 @@ static struct observation describe_failure(struct bench *bench)
         failure.cause = arena_printf(judge->arena, "%zu of %zu runs miss",
                                      count_misses(bench), count);
     }
-    set_limit(bench, &bench->bounds, &failure);
+    set_limit(bench, &bench->bounds, estimate.measured, &failure);
     VEC_EACH(trial, &bench->trials)
         if (count > 1 && trial->sample->kind == VALUE_NUMBER)
             VEC_PUSH(judge->arena, &failure.repeats, trial->sample->number);
@@ -397,10 +455,11 @@ static void judge_place(struct bench *bench)
                      bench->gate->purpose == GATE_WRONG_DATA ? REJECTS : MAY_BE_WAIVED);
     if (is_combined(bench) && first->kind == VALUE_NUMBER) {
         struct sample together = *first;
-        together.number = combine(bench);
-        struct trial trial = try_sample(bench, &together);
+        struct estimate estimate = combine(bench);
+        together.number = estimate.value;
+        struct trial trial = try_sample(bench, &together, estimate);
         trial.sample = first;
-        note_worst(bench, &trial, true, &together.number);
+        note_worst(bench, &trial, true, &estimate);
     }
     if (bench->trials.count < needed && !foreign)
         outcome_hold_at(
@@ -438,11 +497,14 @@ void values_judge(struct judge *judge, struct tally *tally, const struct group *
     if (bench.worst) {
         bench.bounds = bench.worst_bounds;
         struct sample shown = *bench.worst;
-        if (!isnan(bench.worst_combined))
-            shown = (struct sample){bench.worst_combined, NULL, shown.view, shown.run,
+        bool is_together = !isnan(bench.worst_combined.value);
+        struct estimate estimate =
+            is_together ? bench.worst_combined : estimate_of(&bench, &shown);
+        if (is_together)
+            shown = (struct sample){estimate.value, NULL, shown.view, shown.run,
                                     shown.line};
-        tally->result->worst = against_limit(&bench, &shown);
-        if (!isnan(bench.worst_combined))
+        tally->result->worst = against_limit(&bench, &shown, estimate.measured);
+        if (is_together)
             tally->result->worst.cause =
                 gate_describe_repeats(judge->arena, tally->gate);
         tally->result->has_worst = true;
