@@ -57,7 +57,7 @@ def test_the_section_shows_each_runs_account_and_the_run_that_missed(sd):
         "not known",
         "p99 at most 200 ms",
     ]
-    assert (first_token[4]["mark"], first_token[4]["detail"]) == ("fail", "uncertain by 0.4 ms")
+    assert (first_token[4]["mark"], first_token[4]["detail"]) == ("fail", "± 0.4 ms")
     assert list(report.lines("Offered and completed")) == ["Offered", "Completed", "Not completed"]
     drawn = {name: {p["y"] for p in line} for name, line in report.lines("First token").items()}
     assert drawn == {"p99": {300}, "Median": {300}, "Limit of p99, for the whole run": {200}}

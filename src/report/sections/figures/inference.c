@@ -84,7 +84,7 @@ static struct cell value_in(struct showcase *s, const struct serving *serving,
             SAY(s->d, "%s%%",
                 number_format(floor(figure->record.number * 1e3 + 1e-6) / 1e3, 6).text);
     const char *uncertainty = showcase_label(figure, "measured_uncertainty");
-    cell.detail = uncertainty ? SAY(s->d, "uncertain by %s", uncertainty)
+    cell.detail = uncertainty ? SAY(s->d, "\u00b1 %s", uncertainty)
                               : showcase_label(figure, "note");
     return cell;
 }
@@ -148,7 +148,7 @@ static void add_tails(struct showcase *s, const struct serving *serving, size_t 
     static const char *const tails[] = {"50", "90", "95", "99", "99.9"};
     struct block *table = draft_table(
         s->d, "Tails",
-        SAY(s->d, "A gate adds the uncertainty before it compares.%s",
+        SAY(s->d, "A gate adds the measured uncertainty (\u00b1) before it compares.%s",
             runs > 1 ? SAY(s->d, " These figures, and those that follow, are of %s:%u.",
                            draft_portable(s->d, serving->run->file), serving->run->line)
                      : ""),
