@@ -72,20 +72,25 @@ static int add_note(struct runner *runner, struct note *note, struct error *err)
                : store_commit(&runner->ledger->store, err);
 }
 
+const char *rollback_next_finding(struct runner *runner)
+{
+    size_t findings = 0;
+    VEC_EACH(note, &runner->campaign->notes)
+        findings += note->kind == NOTE_FINDING;
+    return arena_printf(runner->arena, "F%zu", findings + 1);
+}
+
 static int record_failure(struct rollback *rollback, const char *cause,
                           struct error *err)
 {
     struct runner *runner = rollback->runner;
     const struct drill *drill = rollback->fault.drill;
     const char *finding;
-    size_t findings = 0;
     find_open(runner->campaign, &finding);
-    VEC_EACH(note, &runner->campaign->notes)
-        findings += note->kind == NOTE_FINDING;
     struct note note = {
         .kind = NOTE_FINDING,
         .severity = SEVERITY_P1,
-        .id = finding ? finding : arena_printf(runner->arena, "F%zu", findings + 1),
+        .id = finding ? finding : rollback_next_finding(runner),
         .assignee = secrets_masked(runner->arena, drill->observer, environ),
         .text =
             arena_printf(runner->arena,
@@ -212,15 +217,19 @@ static int settle(struct rollback *rollback, bool is_own, struct error *err)
                           err);
 }
 
+const char *rollback_file(struct runner *runner, const char *name)
+{
+    char real[PATH_MAX];
+    const char *evidence = runner->campaign->folder;
+    return path_join(runner->arena, realpath(evidence, real) ? real : evidence, name);
+}
+
 static struct rollback rollback_new(struct runner *runner,
                                     const struct contract *contract,
                                     const struct drill *drill, const char *folder)
 {
-    char real[PATH_MAX];
-    const char *evidence = runner->campaign->folder;
     string_list site = contract_environment(runner->arena, contract);
-    const char *file = path_join(
-        runner->arena, realpath(evidence, real) ? real : evidence, FAULT_FILE);
+    const char *file = rollback_file(runner, FAULT_FILE);
     return (struct rollback){runner,
                              fault_new(runner->arena, drill, file, folder, &site)};
 }
@@ -270,8 +279,7 @@ int rollback_finish(struct rollback *rollback, struct error *err)
     return result;
 }
 
-/* Where the drill's commands ran, if that is still there. */
-static const char *folder_of(struct arena *arena, const struct attempt *attempt)
+const char *rollback_folder_of(struct arena *arena, const struct attempt *attempt)
 {
     string_list entries =
         json_copy_list(arena, json_array_get(attempt->commands, 0), "environment");
@@ -304,7 +312,7 @@ static int resume_under(struct runner *runner, const struct contract *contract,
                          "command with --approve",
                          id);
     struct rollback rollback =
-        rollback_new(runner, contract, drill, folder_of(runner->arena, attempt));
+        rollback_new(runner, contract, drill, rollback_folder_of(runner->arena, attempt));
     rollback.told_of_fault = true;
     fault_create(&rollback.fault, &ignored); /* a full disk must not stop it */
     if (!fault_lock(&rollback.fault))
@@ -316,18 +324,23 @@ static int resume_under(struct runner *runner, const struct contract *contract,
     return result;
 }
 
+struct contract *rollback_contract_of(struct runner *runner,
+                                      const struct attempt *attempt)
+{
+    const struct frozen_contract *then = runner->campaign->contracts.items;
+    VEC_EACH(frozen, &runner->campaign->contracts)
+        if (frozen->sequence < attempt->sequence)
+            then = frozen;
+    return frozen_contract_load(runner->campaign, then, runner->err);
+}
+
 int rollback_resume(struct runner *runner)
 {
     const char *finding;
     const struct attempt *attempt = find_open(runner->campaign, &finding);
     if (!attempt)
         return 0;
-    const struct frozen_contract *then = runner->campaign->contracts.items;
-    VEC_EACH(frozen, &runner->campaign->contracts)
-        if (frozen->sequence < attempt->sequence)
-            then = frozen;
-    struct contract *contract =
-        frozen_contract_load(runner->campaign, then, runner->err);
+    struct contract *contract = rollback_contract_of(runner, attempt);
     int result = contract ? resume_under(runner, contract, attempt) : -1;
     contract_destroy(contract);
     return result;

@@ -17,3 +17,12 @@ int rollback_prepare(struct runner *runner, struct arena *arena, task_list *task
 void rollback_tell(struct rollback *rollback);
 /* The drill's task is over: wait for its rollback, or run it, and put it on record. */
 int rollback_finish(struct rollback *rollback, struct error *err);
+
+/* What the rollback of a service shares. The contract under which an attempt began, to
+ * be destroyed; and where its commands ran, or NULL if that is gone. */
+struct contract *rollback_contract_of(struct runner *runner,
+                                      const struct attempt *attempt);
+const char *rollback_folder_of(struct arena *arena, const struct attempt *attempt);
+/* The absolute path of a file in the evidence folder. */
+const char *rollback_file(struct runner *runner, const char *name);
+const char *rollback_next_finding(struct runner *runner);

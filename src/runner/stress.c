@@ -21,18 +21,23 @@ bool stress_precedes(struct arena *arena, const struct stress *stress,
     return task->follows_stress && is_on_any(arena, task, &stress->loaded);
 }
 
+static void ask_for_approval(struct runner *runner, struct stress *stress,
+                             const char *condition)
+{
+    if (!stress->has_asked_for_approval)
+        runner_say(runner->request, "stage %s: %s, repeat the command with --approve",
+                   stress->stage, condition);
+    stress->has_asked_for_approval = true;
+}
+
 /* Of these nodes, those that must not be stressed now. */
 static int find_busy(struct runner *runner, struct stress *stress,
                      const string_list *nodes, string_list *busy)
 {
     if (!runner->request->approved) {
-        if (!stress->has_asked_for_approval)
-            runner_say(runner->request,
-                       "stage %s: its stress tests are not run. Once the nodes are "
-                       "drained and yours alone, and their "
-                       "power and cooling are ready, repeat the command with --approve",
-                       stress->stage);
-        stress->has_asked_for_approval = true;
+        ask_for_approval(runner, stress,
+                         "its stress tests are not run. Once the nodes are drained and "
+                         "yours alone, and their power and cooling are ready");
         *busy = *nodes;
         return 0;
     }
@@ -53,6 +58,22 @@ static int find_busy(struct runner *runner, struct stress *stress,
     return 0;
 }
 
+static bool takes_gpus(const struct task *task)
+{
+    return task->is_stress && !task->shares_gpus;
+}
+
+/* A load on a service needs the user's word, but no node to itself. */
+static bool refuses_load(struct runner *runner, struct stress *stress)
+{
+    if (!runner->request->approved)
+        ask_for_approval(runner, stress,
+                         "no traffic is sent. It loads the service, and wrong output "
+                         "starts the contract's rollback. Once the service may take "
+                         "that");
+    return !runner->request->approved;
+}
+
 int stress_refuse(struct runner *runner, struct stress *stress, task_list *tasks)
 {
     struct arena *arena = runner->arena;
@@ -60,7 +81,7 @@ int stress_refuse(struct runner *runner, struct stress *stress, task_list *tasks
     struct map barred = {0};
     VEC_EACH(task, tasks) {
         string_list nodes =
-            task->is_stress ? task_nodes(arena, task) : (string_list){0};
+            takes_gpus(task) ? task_nodes(arena, task) : (string_list){0};
         list_append(arena, &wanted, &nodes);
     }
     list_sort_unique(&wanted);
@@ -72,12 +93,12 @@ int stress_refuse(struct runner *runner, struct stress *stress, task_list *tasks
     }
     size_t kept = 0;
     VEC_EACH(task, tasks) {
-        bool refused = task->is_stress ? is_on_any(arena, task, &barred)
-                                       : task->follows_stress &&
+        bool refused = takes_gpus(task) ? is_on_any(arena, task, &barred)
+                                       : task->is_stress ? refuses_load(runner, stress) : task->follows_stress &&
                                              is_on_any(arena, task, &stress->refused) &&
                                              !stress_precedes(arena, stress, task);
         string_list nodes =
-            task->is_stress && !refused ? task_nodes(arena, task) : (string_list){0};
+            takes_gpus(task) && !refused ? task_nodes(arena, task) : (string_list){0};
         VEC_EACH(node, &nodes)
             map_put(arena, &stress->loaded, *node, stress);
         runner->unfinished |= refused;

@@ -187,7 +187,7 @@ void fault_conclude(const struct fault *fault)
     put_line(fault, "concluded\n");
 }
 
-const char *fault_output(struct arena *arena, const struct fault *fault)
+const char *fault_whole_output(struct arena *arena, const struct fault *fault)
 {
     struct buffer text = {0};
     struct stat info;
@@ -197,5 +197,11 @@ const char *fault_output(struct arena *arena, const struct fault *fault)
     file_read_part(fault->log, size - read, read, &text, &ignored);
     const char *masked = secrets_masked(arena, text_trim(buffer_text(&text)), environ);
     buffer_release(&text);
+    return masked;
+}
+
+const char *fault_output(struct arena *arena, const struct fault *fault)
+{
+    const char *masked = fault_whole_output(arena, fault);
     return strlen(masked) > KEPT_BYTES ? masked + strlen(masked) - KEPT_BYTES : masked;
 }

@@ -46,6 +46,8 @@ bool fault_has_ended(struct fault *fault);
 void fault_conclude(const struct fault *fault);
 /* The end of what the last command printed, masked. */
 const char *fault_output(struct arena *arena, const struct fault *fault);
+/* The same, up to a mebibyte of it. */
+const char *fault_whole_output(struct arena *arena, const struct fault *fault);
 
 /* In a child: work where the site's commands do, and become `sh -c SCRIPT sh FIRST
  * SECOND` in a session of its own. */
