@@ -35,6 +35,7 @@ const struct metric_info metric_table[] = {
     #include "evidence/metrics/storage_peers.def"
     #include "evidence/metrics/contention.def"
     #include "evidence/metrics/training.def"
+    #include "evidence/metrics/vllm.def"
     #include "evidence/metrics/retrieval.def"
     #include "evidence/metrics/inference.def"
     #include "evidence/metrics/drills.def"
@@ -95,7 +96,7 @@ const struct label_info label_table[] = {
     {"mechanism", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What admits a gang: native, kueue, volcano or kai"},
     {"among", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Nodes that the scheduler was tested on"},
     {"tier", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Length of a training job: smoke, benchmark or sustained"},
-    {"job", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Which training job: canary, sweep, full, data or recovery; or fio's name for a job"},
+    {"job", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Which training job: canary, sweep, full, data or recovery; which traffic: replay, search or drill; or fio's name for a job"},
     {"accelerator", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What a training job ran on"},
     {"batch", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What a sweep keeps fixed: per-gpu or global"},
     {"base_nodes", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Nodes of the job that scaling is measured from"},
@@ -103,7 +104,7 @@ const struct label_info label_table[] = {
     {"step", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Training step, from 1"},
     {"second", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Time since a window, a storage test or an injection began"},
     {"restart", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What a restore followed: stop, kill, failure, resize or tear"},
-    {"part", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Part of a restore, or of the training state"},
+    {"part", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Part of a restore, of the training state, or of a course over time"},
     {"against", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What a manifest was held against: nodes, sweep or baseline"},
     {"cause", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What time went into"},
     {"layer", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whose owner answers for that time"},
@@ -113,12 +114,16 @@ const struct label_info label_table[] = {
     {"block", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Bytes of one read or write"},
     {"pattern", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "sequential or random"},
     {"concurrency", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests under way at once"},
+    {"loop", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "open: requests were sent at a rate, whatever the server did; or closed"},
+    {"model", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The model that was served"},
+    {"rate", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests a second that the client was to send"},
     {"folder", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Where small files were: shared or private"},
     {"load", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Storage traffic beside a collective: checkpoint, loader, both or none"},
     {"party", ROLE_CONDITION, KIND_WORD, 0, "Who measured: supplier or buyer"},
     {"root", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The folder, or /BUCKET/PREFIX, in which storage was tested"},
     {"lasting", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whole seconds that a test of storage, or a drill's fault, was kept up"},
     {"drill", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Id of a failure drill"},
+    {"traffic", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Digest of all that decides the requests to a service"},
     {"baseline", ROLE_CONDITION, KIND_TEXT, 0, "Name of a software build"},
     {"nccl_version", ROLE_CONDITION, KIND_TEXT, 0, "NCCL library of the run"},
 
@@ -143,6 +148,8 @@ const struct label_info label_table[] = {
     {"link_layer", ROLE_DETAIL, KIND_WORD, 0, "infiniband, ethernet or efa"},
     {"action", ROLE_DETAIL, KIND_WORD, 0, "What the vendor recommends after an event"},
     {"recall", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Recall, in percent, of the queries behind a latency"},
+    {"measured_uncertainty", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "A quantity, such as 0.4 ms, by which the value must clear a limit"},
+    {"doubt", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Why an inference figure is only shown, and holds its gate"},
     {"mtu", ROLE_DETAIL, KIND_NUMBER, 0, "Path MTU in bytes"},
     {"side", ROLE_DETAIL, KIND_WORD, 0, "client or server"},
     {"tool_version", ROLE_DETAIL, KIND_TEXT, 0, "Release of the tool"},
