@@ -232,7 +232,7 @@ int rollback_prepare(struct runner *runner, struct arena *arena, task_list *task
     char here[PATH_MAX];
     VEC_EACH(task, tasks) {
         struct member *member = task->members.items;
-        if (!member || !member->tool || !text_starts(member->tool, "drill"))
+        if (!task->is_here)
             continue;
         if (!getcwd(here, sizeof here))
             return error_set(runner->err, "cannot tell the current folder: %s",

@@ -148,9 +148,8 @@ static int run_stage(struct runner *runner, const struct stage_driver *driver)
     if ((!driver->begins_here && runner_connect(runner) < 0) ||
         steps_run(runner, driver, &run) < 0 || judge_so_far(runner) < 0)
         return -1;
-    /* After each drill, the node stage's gates look at the nodes again. */
-    int removed = leave_out_tainted(
-        runner, driver->stage == STAGE_DRILLS ? STAGE_NODE : driver->stage);
+    int removed =
+        leave_out_tainted(runner, driver->rechecks_nodes ? STAGE_NODE : driver->stage);
     if (removed < 0 || (removed && judge_so_far(runner) < 0))
         return -1;
     return run ? runner->request->summarize(runner->campaign, run,

@@ -18,6 +18,7 @@ struct stepping {
     const char *stage;
     struct recorder recorder;
     struct stress stress;
+    bool injects_faults;
     struct rollback *rollback; /* while a drill runs */
     bool is_cut_short;
     struct map finished; /* cases, by name, that this command has behind it */
@@ -209,7 +210,8 @@ static int run_step(struct stepping *stepping, struct arena *arena,
         (!stepping->recorder.run && begin_run(stepping, &input->nodes) < 0) ||
         recorder_plan(&stepping->recorder, &tasks, whole, runner->err) < 0 ||
         stress_refuse(runner, &stepping->stress, &tasks) < 0 ||
-        rollback_prepare(runner, arena, &tasks, &stepping->rollback) < 0)
+        (stepping->injects_faults &&
+         rollback_prepare(runner, arena, &tasks, &stepping->rollback) < 0))
         return -1;
     struct schedule schedule = {executor,    runner->until_us, stepping, begin_turn,
                                 finish_turn, commit,           progress};
@@ -312,7 +314,7 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
 {
     const char *stage = stage_names[driver->stage];
     struct stepping stepping = {
-        runner, stage, {&runner->ledger->store, NULL, runner->request->party}, {stage}};
+        runner, stage, {&runner->ledger->store, NULL, runner->request->party}, {stage}, driver->injects_faults};
     struct stage_memory memory = {0};
     struct past_results past;
     struct stage_input input = {runner->ledger->contract,

@@ -61,6 +61,8 @@ struct stage_driver {
     bool listens;       /* to its results */
     bool needs_section; /* of its name, in the contract */
     bool begins_here;   /* with a task on the controller, so no node is taken before */
+    bool rechecks_nodes; /* so the node stage's gates say whom to leave out */
+    bool injects_faults; /* in its tasks on the controller, and they need a rollback */
 };
 
 void stage_remark(struct arena *arena, const struct stage_input *input,

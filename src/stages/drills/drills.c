@@ -155,4 +155,4 @@ static bool plan(struct arena *arena, const struct stage_input *input, task_list
 }
 
 const struct stage_driver stage_drills = {STAGE_DRILLS, plan, .listens = true,
-                                          .needs_section = true, .begins_here = true};
+                                          .needs_section = true, .begins_here = true, .rechecks_nodes = true, .injects_faults = true};
