@@ -82,6 +82,20 @@ static const struct place *place_of(struct judge *judge, const struct labels *la
     return place;
 }
 
+static const struct quantity *measured_uncertainty(struct judge *judge,
+                                                   const struct labels *labels)
+{
+    const char *text = labels_get(labels, "measured_uncertainty");
+    if (!text)
+        return NULL;
+    struct quantity *quantity = ARENA_NEW(judge->arena, struct quantity);
+    struct error ignored;
+    if (quantity_parse(judge->arena, text, quantity, &ignored) < 0 ||
+        quantity->number < 0)
+        quantity->unit = NULL;
+    return quantity;
+}
+
 const struct view *view_of(struct judge *judge, const struct labels *facts,
                            const struct labels *own)
 {
@@ -100,6 +114,7 @@ const struct view *view_of(struct judge *judge, const struct labels *facts,
             judge, facts->count ? labels_merge(judge->pool, facts, own) : own);
     view->conditions = with_role(judge, view->all, ROLE_CONDITION);
     view->place = place_of(judge, with_role(judge, view->all, ROLE_PLACE));
+    view->uncertainty = measured_uncertainty(judge, view->all);
     return view;
 }
 
