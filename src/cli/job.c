@@ -16,6 +16,7 @@
 #include "probes/inventory/privileged.h"
 #include "report/page.h"
 #include "report/report.h"
+#include "stages/inference/traffic.h"
 
 static struct contract *survey_contract(struct run_job *job, struct error *err)
 {
@@ -67,6 +68,21 @@ static int keep_this_machine(struct run_job *job, const struct cluster *cluster,
     return 0;
 }
 
+/* The stage `inference` alone needs its clients and no other node; NULL for any other
+ * work. */
+static const string_list *only_clients(const struct run_job *job,
+                                       const struct contract *contract)
+{
+    return contract->inference && job->request.stages == STAGE_BIT(STAGE_INFERENCE)
+               ? &contract->inference->clients
+               : NULL;
+}
+
+static bool takes_no_node(const struct run_job *job, const struct contract *contract)
+{
+    return only_clients(job, contract) && only_clients(job, contract)->count == 0;
+}
+
 static int choose_work(struct run_job *job, const struct contract *contract,
                        struct error *err)
 {
@@ -75,19 +91,36 @@ static int choose_work(struct run_job *job, const struct contract *contract,
     request->nodes = (string_list){0};
     if (args_nodes(args, &contract->cluster, &request->nodes, err) < 0)
         return -1;
-    if (!args_has(args, "nodes"))
-        VEC_EACH(node, &contract->cluster.nodes)
-            VEC_PUSH(&args->arena, &request->nodes, arena_strdup(&args->arena, *node));
-    if (request->nodes.count == 0 &&
-        site_nodes(args, &job->site, &request->nodes, err) < 0)
-        return -1;
     if (!request->stages || request->stages == STAGES_ALL)
         request->stages = contract->stages ? contract->stages : STAGE_BIT(STAGE_NODE);
     if (!request->party && contract->scope == SCOPE_PURCHASE)
         request->party = "buyer";
+    if (takes_no_node(job, contract)) {
+        request->nodes = TASK_WORDS(&args->arena, TASK_HERE);
+        return 0;
+    }
+    const string_list *clients = only_clients(job, contract);
+    if (!args_has(args, "nodes"))
+        VEC_EACH(node, clients ? clients : &contract->cluster.nodes)
+            VEC_PUSH(&args->arena, &request->nodes, arena_strdup(&args->arena, *node));
+    if (request->nodes.count == 0 &&
+        site_nodes(args, &job->site, &request->nodes, err) < 0)
+        return -1;
     return job->site.launcher->is_here && !args_has(args, "rehearse")
                ? keep_this_machine(job, &contract->cluster, err)
                : 0;
+}
+
+static int load_traffic(struct run_job *job, const struct contract *contract,
+                        struct error *err)
+{
+    struct run_request *request = &job->request;
+    if (!contract->inference || request->is_rehearsal ||
+        !(request->stages & STAGE_BIT(STAGE_INFERENCE)))
+        return 0;
+    struct stage_traffic *traffic = ARENA_NEW(&job->args->arena, struct stage_traffic);
+    request->traffic = traffic;
+    return stage_traffic_load(&job->args->arena, contract->inference, traffic, err);
 }
 
 static int read_options(struct run_job *job, struct error *err)
@@ -167,7 +200,7 @@ static int dry_run(struct run_job *job, const struct contract *contract,
 {
     job->site.say = job->request.say = print_line;
     site_set_tag(&job->site, "dry run");
-    if (fleet_describe(&job->site, &job->request.nodes, err) < 0)
+    if (!takes_no_node(job, contract) && fleet_describe(&job->site, &job->request.nodes, err) < 0)
         return -1;
     runner_describe(contract, &job->request);
     return 0;
@@ -195,6 +228,8 @@ int job_carry_out(struct run_job *job, struct error *err)
     if (read_options(job, err) < 0 || !(opening.contract = choose_contract(job, err)))
         return -1;
     int result = choose_work(job, opening.contract, err);
+    if (result == 0)
+        result = load_traffic(job, opening.contract, err);
     if (result == 0 && request->may_sudo)
         announce_sudo(job);
     if (result == 0 && job->site.dry_run)

@@ -150,6 +150,7 @@ const struct label_info label_table[] = {
     {"recall", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Recall, in percent, of the queries behind a latency"},
     {"measured_uncertainty", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "A quantity, such as 0.4 ms, by which the value must clear a limit"},
     {"doubt", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Why an inference figure is only shown, and holds its gate"},
+    {"less_than", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "The lowest rate of a search that missed the gates, or unknown"},
     {"mtu", ROLE_DETAIL, KIND_NUMBER, 0, "Path MTU in bytes"},
     {"side", ROLE_DETAIL, KIND_WORD, 0, "client or server"},
     {"tool_version", ROLE_DETAIL, KIND_TEXT, 0, "Release of the tool"},

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "judge/cabling.h"
+#include "judge/inference_runs.h"
 
 enum { REJECTED_VALUES_KEPT = 6 };
 
@@ -14,7 +15,7 @@ enum { REJECTED_VALUES_KEPT = 6 };
 struct route {
     VEC(struct tally *) tallies;
     bool is_software, of_one_node, is_busbw, is_swept, is_training;
-    bool is_for_contention;
+    bool is_for_contention, is_inference;
     host_link_list *links; /* for the cabling gate; else NULL */
     bool is_service;
 };
@@ -34,6 +35,8 @@ static const struct route *route_of(struct judge *judge, const char *metric)
     route->of_one_node = info && metric_stages(metric) == STAGE_BIT(STAGE_NODE);
     route->is_training = info && metric_stages(metric) == STAGE_BIT(STAGE_TRAIN);
     route->is_for_contention = judge->contract->contention && contention_needs(metric);
+    route->is_inference = judge->contract->inference && info &&
+                          metric_stages(metric) == STAGE_BIT(STAGE_INFERENCE);
     const struct topology *agreed = &judge->contract->cluster.topology;
     if (strcmp(metric, LINK_METRIC) == 0 && agreed->ports.count && !agreed->is_coarse)
         route->links = ARENA_NEW(judge->arena, host_link_list);
@@ -151,6 +154,8 @@ static void take_record(void *context, const struct run *run,
         note_top_figure(state, record);
     if (route->is_training)
         training_keep(judge, state, record);
+    if (route->is_inference)
+        inference_keep(judge, state, record);
     if (route->is_for_contention)
         contention_keep(judge, state, record);
     if (route->links && is_host_link(run, record)) {

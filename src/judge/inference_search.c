@@ -127,21 +127,21 @@ static bool is_step(const struct judge *judge, const struct run_state *state)
 }
 
 /* The steps of one party, between two repairs. */
-struct series {
+struct spell {
     const char *party;
     const struct change *staled_by;
     struct search search;
     const struct run *last;
 };
-typedef VEC(struct series) series_list;
+typedef VEC(struct spell) spell_list;
 
-static struct series *series_of(struct judge *judge, series_list *all,
+static struct spell *spell_of(struct judge *judge, spell_list *all,
                                 const struct run *run)
 {
-    struct series new = {labels_get(run->facts, "party"), staled_by(judge, run)};
-    VEC_EACH(series, all)
-        if (series->party == new.party && series->staled_by == new.staled_by)
-            return series;
+    struct spell new = {labels_get(run->facts, "party"), staled_by(judge, run)};
+    VEC_EACH(spell, all)
+        if (spell->party == new.party && spell->staled_by == new.staled_by)
+            return spell;
     VEC_PUSH(judge->arena, all, new);
     return VEC_LAST(all);
 }
@@ -167,11 +167,11 @@ static struct record conclude(struct judge *judge, const struct search *search)
 }
 
 /* In a run of its own, as old as the last step. */
-static void derive(struct judge *judge, const struct series *series)
+static void derive(struct judge *judge, const struct spell *spell)
 {
-    const struct run *last = series->last;
+    const struct run *last = spell->last;
     struct sink sink = judge_sink(judge);
-    struct record record = conclude(judge, &series->search);
+    struct record record = conclude(judge, &spell->search);
     struct run *run = ARENA_NEW(judge->arena, struct run);
     *run = (struct run){"inference-search",
                         last->file,
@@ -204,21 +204,21 @@ static void tell_of(struct judge *judge, struct run_state *state,
 
 void inference_search_derive(struct judge *judge)
 {
-    series_list all = {0};
+    spell_list all = {0};
     if (!judge->contract->inference)
         return;
     VEC_EACH(state, &judge->runs) {
         if (!is_step(judge, *state))
             continue;
-        struct series *series = series_of(judge, &all, (*state)->run);
+        struct spell *spell = spell_of(judge, &all, (*state)->run);
         struct search_step step = step_of(judge, *state);
-        VEC_PUSH(judge->arena, &series->search.steps, step);
-        series->last = (*state)->run;
-        if (!series->staled_by)
+        VEC_PUSH(judge->arena, &spell->search.steps, step);
+        spell->last = (*state)->run;
+        if (!spell->staled_by)
             tell_of(judge, *state, &step);
     }
-    VEC_EACH(series, &all)
-        derive(judge, series);
+    VEC_EACH(spell, &all)
+        derive(judge, spell);
 }
 
 /* The least that would meet the gate, or NAN. */

@@ -9,6 +9,8 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "judge/camps.h"
+#include "judge/inference_runs.h"
+#include "judge/inference_search.h"
 #include "judge/suspects.h"
 
 struct judge *judge_create(const struct judge_terms *terms)
@@ -371,7 +373,9 @@ struct verdict *judge_finish(struct judge *judge)
     history_choose_spares(judge);
     contention_derive(judge);
     training_derive(judge);
+    inference_sort_runs(judge);
     standins_set_aside(judge);
+    inference_search_derive(judge);
     EACH_TALLY(tally, judge) {
         enum gate_purpose purpose = tally->gate->purpose;
         judge_evaluate(judge, tally);

@@ -411,7 +411,7 @@ bool screen_draws_on(struct judge *judge, const struct tally *tally,
 {
     const struct run *run = state->run;
     const struct term *term;
-    if (run->status == RUN_OK || run->is_reference ||
+    if (run->status == RUN_OK || run->is_reference || state->is_set_aside ||
         tally->gate->purpose == GATE_WRONG_DATA ||
         !run_yields(run, tally->gate->metric) ||
         experiment_is_apart(judge, tally->gate, run))

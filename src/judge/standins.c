@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "contract/methods.h"
 #include "contract/storage.h"
+#include "judge/inference_runs.h"
 #include "judge/training_derive.h"
 
 /* Whether only the stage's own runs can show it. Others have a time to the target, the
@@ -25,14 +26,19 @@ static bool is_the_stages(const struct judge *judge, const struct gate *gate,
            !text_equal(metric, "contention.switch_bytes");
 }
 
-/* Why the gate passes over a sample, or NULL. A fault counts wherever it showed. */
-static const char *objection_to(const struct gate *gate, const struct sample *sample,
+/* Why the gate passes over a sample, or NULL. A fault counts wherever it showed; but
+ * under other traffic, a lost request is none. */
+static const char *objection_to(const struct judge *judge, const struct gate *gate,
+                                const struct group *group, const struct sample *sample,
                                 enum stage stage)
 {
     const struct run_state *state = sample->run;
-    if (gate->max.unit && gate->max.number == 0 && sample->number > 0)
+    bool is_fault = stage == STAGE_INFERENCE ? metric_is_strict(group->info)
+                                             : gate->max.unit && gate->max.number == 0;
+    if (is_fault && sample->number > 0)
         return NULL;
     return state->run->is_table                 ? "is a table"
+           : stage == STAGE_INFERENCE ? inference_objection(judge, gate, state)
            : state->job && stage == STAGE_TRAIN ? state->job->departure
                                                 : NULL;
 }
@@ -41,7 +47,7 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
                       enum stage stage)
 {
     VEC_EACH(sample, &group->samples) {
-        const char *objection = objection_to(tally->gate, sample, stage);
+        const char *objection = objection_to(judge, tally->gate, group, sample, stage);
         if (!objection)
             continue;
         sample->use = USE_DROPPED;
@@ -58,7 +64,7 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
 void standins_set_aside(struct judge *judge)
 {
     static const enum stage stages[] = {STAGE_TRAIN, STAGE_STORAGE, STAGE_SCHEDULER,
-                                        STAGE_CONTENTION, STAGE_DRILLS};
+                                        STAGE_CONTENTION, STAGE_INFERENCE, STAGE_DRILLS};
     EACH_TALLY(tally, judge)
         VEC_EACH(group, &tally->groups)
             for (size_t i = 0; (*group)->info && i < COUNT_OF(stages); i++)

@@ -27,6 +27,8 @@ struct run_state {
     unsigned failed_row;               /* the line of one that no gate takes; else 0 */
     const char *settings;              /* NCCL's; the same */
     bool used, copy;
+    bool is_set_aside;          /* no gate draws on its status */
+    struct inference_run *inference; /* where the contract has that section; or NULL */
     struct training_job *job;   /* that it is, or is derived from; or NULL */
     struct kept_records *timed; /* for the stage `contention`; or NULL */
 
@@ -254,6 +256,11 @@ void quorum_judge(struct judge *judge, struct tally *tally);
 /* values.c, uniform.c, drift.c, coverage.c, scope.c */
 void drift_judge(struct judge *judge, struct tally *tally);
 void values_judge(struct judge *judge, struct tally *tally, const struct group *group);
+/* Hold one number against the gate's limits, and record nothing. Returns why that
+ * cannot be done, or NULL; and fills `miss` if it is one. */
+const char *values_try(struct judge *judge, struct tally *tally,
+                       const struct group *group, const struct sample *sample,
+                       struct observation *miss);
 void uniform_judge(struct judge *judge, struct tally *tally, const struct group *group);
 void coverage_judge(struct judge *judge, struct tally *tally);
 void scope_judge(struct judge *judge);

@@ -257,6 +257,19 @@ static void hold_unbounded(struct bench *bench, const struct sample *sample)
     bench->tally->gap_count += bench->gate->of == OF_FLEET_MEDIAN;
 }
 
+/* A search leaves a gap between the rate that passed and the next that failed. Whether
+ * the gate's floor lies in it, by more than rates are rounded. */
+static bool is_undecided(const struct bench *bench, const struct trial *trial)
+{
+    const struct sample *sample = trial->sample;
+    const char *text = labels_get(sample->view->all, "less_than");
+    double above;
+    return text && text_equal(bench->group->metric, "inference.max_rate") &&
+           is_too_low(&bench->bounds, estimate_of(bench, sample)) &&
+           (!number_parse(text, &above) ||
+            !is_too_low(&bench->bounds, (struct estimate){above / 1.002}));
+}
+
 /* Rows of one run, or two views of it, are one trial: the worse of them. */
 static void add_trial(struct bench *bench, struct trial trial)
 {
@@ -301,6 +314,11 @@ static void gather_trials(struct bench *bench, const struct sample *first,
             hold_unsure(bench, &trial);
         else if (bench->bounds.unknown)
             hold_unbounded(bench, sample);
+        else if (is_undecided(bench, &trial))
+            outcome_hold_at(bench->judge, bench->tally, sample,
+                            "the search shows neither that the floor is met nor that "
+                            "it is missed: it must lie from `from` to `to`, and a run "
+                            "at that rate must prove something");
         else
             add_trial(bench, trial);
     }
@@ -469,6 +487,21 @@ static void judge_place(struct bench *bench)
             bench->tally->result->holds.count < KEPT_HOLDS
                 ? outcome_group_name(bench->judge, bench->tally, bench->group)
                 : "");
+}
+
+const char *values_try(struct judge *judge, struct tally *tally,
+                       const struct group *group, const struct sample *sample,
+                       struct observation *miss)
+{
+    struct bench bench = {judge, tally, tally->gate, group,
+                          .bounds = bounds_for_group(judge, tally, group)};
+    struct estimate estimate = estimate_of(&bench, sample);
+    const char *doubt = screen_row_doubt(judge, group, sample);
+    if (doubt || bench.bounds.unknown)
+        return doubt ? doubt : bench.bounds.unknown;
+    if (!try_sample(&bench, sample, estimate).passes)
+        *miss = against_limit(&bench, sample, estimate.measured);
+    return NULL;
 }
 
 void values_judge(struct judge *judge, struct tally *tally, const struct group *group)

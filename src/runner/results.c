@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "judge/inference_search.h"
 #include "judge/judgement.h"
 
 /* Output that cannot be read is left out here; the judge reports it. */
@@ -33,19 +34,35 @@ static struct stage_miss keep_miss(struct pool *pool, const struct gate *gate,
                                failure->limit.is_number ? failure->limit.number : NAN};
 }
 
-/* A folder that cannot be judged shows none; the judgement after the stage says why. */
-static stage_misses find_misses(struct stage_results *results, enum stage stage)
+/* A folder that cannot be judged shows nothing; the judgement after the stage says why.
+ */
+static bool judge_stage(const struct past_results *past, enum stage stage,
+                        struct judgement *judgement)
 {
-    struct past_results *past = (struct past_results *)results;
     struct judge_request request = {.date = date_today(),
                                     .recall = past->recall,
                                     .only_stages =
                                         STAGE_BIT(stage) | stage_table[stage].rests_on};
-    struct judgement judgement;
     struct error ignored;
+    return judge_folder(judgement, &request, past->campaign->folder, &ignored) == 0;
+}
+
+static void find_search(struct stage_results *results, struct search *search)
+{
+    struct past_results *past = (struct past_results *)results;
+    struct judgement judgement;
+    if (judge_stage(past, STAGE_INFERENCE, &judgement))
+        *search = inference_search_since(
+            judgement.judge, past->campaign->command_sequence, &past->pool.arena);
+    judgement_release(&judgement);
+}
+
+static stage_misses find_misses(struct stage_results *results, enum stage stage)
+{
+    struct past_results *past = (struct past_results *)results;
+    struct judgement judgement;
     stage_misses misses = {0};
-    bool is_judged =
-        judge_folder(&judgement, &request, past->campaign->folder, &ignored) == 0;
+    bool is_judged = judge_stage(past, stage, &judgement);
     for (size_t i = 0; is_judged && i < judgement.verdict->gates.count; i++) {
         const struct gate_result *result = judgement.verdict->gates.items[i];
         VEC_EACH(failure, &result->failures)
@@ -107,7 +124,7 @@ void results_open(struct past_results *past, struct campaign *campaign,
                   struct recall *recall, const struct map *finished)
 {
     *past = (struct past_results){
-        {read_unread, find_misses, find_unfit}, campaign, recall, .finished = finished};
+        {read_unread, find_misses, find_unfit, find_search}, campaign, recall, .finished = finished};
 }
 
 void results_expect(struct past_results *past, const task_list *tasks)

@@ -234,25 +234,35 @@ static struct rollback rollback_new(struct runner *runner,
                              fault_new(runner->arena, drill, file, folder, &site)};
 }
 
+const char *rollback_name_folder(struct runner *runner, struct arena *arena,
+                                 struct member *member)
+{
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here)) {
+        error_format(runner->err, "cannot tell the current folder: %s", strerror(errno));
+        return NULL;
+    }
+    VEC_PUSH(arena, &member->environment,
+             arena_printf(arena, FAULT_FOLDER_VARIABLE "=%s", here));
+    return arena_strdup(arena, here);
+}
+
 int rollback_prepare(struct runner *runner, struct arena *arena, task_list *tasks,
                      struct rollback **rollback)
 {
     const struct contract *contract = runner->ledger->contract;
-    char here[PATH_MAX];
     VEC_EACH(task, tasks) {
         struct member *member = task->members.items;
         if (!task->is_here)
             continue;
-        if (!getcwd(here, sizeof here))
-            return error_set(runner->err, "cannot tell the current folder: %s",
-                             strerror(errno));
-        VEC_PUSH(arena, &member->environment,
-                 arena_printf(arena, FAULT_FOLDER_VARIABLE "=%s", here));
+        const char *here = rollback_name_folder(runner, arena, member);
+        if (!here)
+            return -1;
         const struct drill *drill = drills_find(contract, drill_id(task->name));
         if (!drill)
             continue;
         *rollback = ARENA_NEW(arena, struct rollback);
-        **rollback = rollback_new(runner, contract, drill, arena_strdup(arena, here));
+        **rollback = rollback_new(runner, contract, drill, here);
         VEC_PUSH(
             arena, &member->environment,
             arena_printf(arena, FAULT_FILE_VARIABLE "=%s", (*rollback)->fault.file));

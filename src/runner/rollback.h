@@ -23,6 +23,9 @@ int rollback_finish(struct rollback *rollback, struct error *err);
 struct contract *rollback_contract_of(struct runner *runner,
                                       const struct attempt *attempt);
 const char *rollback_folder_of(struct arena *arena, const struct attempt *attempt);
+/* Have the member's attempt name the current folder as that one, and return it. */
+const char *rollback_name_folder(struct runner *runner, struct arena *arena,
+                                 struct member *member);
 /* The absolute path of a file in the evidence folder. */
 const char *rollback_file(struct runner *runner, const char *name);
 const char *rollback_next_finding(struct runner *runner);

@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "runner/manifest.h"
 #include "runner/rollback.h"
+#include "runner/serving_rollback.h"
+#include "stages/inference/traffic.h"
 
 /* The end of a budget is kept for cleaning up and judging. */
 enum { RESERVE_MS = 30000, RESERVE_SHARE = 10 };
@@ -100,6 +102,13 @@ int runner_connect(struct runner *runner)
     return store_commit(&runner->ledger->store, runner->err);
 }
 
+void runner_disconnect(struct runner *runner)
+{
+    if (runner->connected)
+        runner->request->executor->disconnect(runner->request->executor);
+    runner->connected = false;
+}
+
 static int judge_so_far(struct runner *runner)
 {
     judgement_release(runner->judgement);
@@ -141,12 +150,38 @@ static const char *why_undriven(enum stage stage)
                : "this release does not run it";
 }
 
+/* A stage with nodes of its own takes no other: they may all be serving. */
+static int take_steps(struct runner *runner, const struct stage_driver *driver,
+                      struct stage_run **run)
+{
+    const struct run_request *whole = runner->request;
+    if (!driver->own_nodes)
+        return !driver->begins_here && runner_connect(runner) < 0
+                   ? -1
+                   : steps_run(runner, driver, run);
+    const string_list *own = driver->own_nodes(runner->ledger->contract);
+    struct run_request narrowed = *whole;
+    string_list taken = own->count ? (string_list){0} : TASK_WORDS(runner->arena, TASK_HERE);
+    VEC_EACH(node, own)
+        if (list_has(&whole->nodes, *node))
+            VEC_PUSH(runner->arena, &taken, *node);
+    narrowed.nodes = taken;
+    runner_disconnect(runner);
+    runner->request = &narrowed;
+    int result = own->count && runner_connect(runner) < 0 ? -1 : steps_run(runner, driver, run);
+    if (result == 0 && own->count && runner_active_nodes(runner, runner->arena).count == 0)
+        runner_say(whole, "stage %s: none of its nodes, %s, takes part",
+                   stage_names[driver->stage], hostlist_compress(runner->arena, own));
+    runner_disconnect(runner);
+    runner->request = whole;
+    return result;
+}
+
 static int run_stage(struct runner *runner, const struct stage_driver *driver)
 {
     struct stage_run *run = NULL;
     judgement_release(runner->judgement); /* of a large cluster it takes gigabytes */
-    if ((!driver->begins_here && runner_connect(runner) < 0) ||
-        steps_run(runner, driver, &run) < 0 || judge_so_far(runner) < 0)
+    if (take_steps(runner, driver, &run) < 0 || judge_so_far(runner) < 0)
         return -1;
     int removed =
         leave_out_tainted(runner, driver->rechecks_nodes ? STAGE_NODE : driver->stage);
@@ -280,13 +315,13 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
                           (request->budget_ms - reserve_ms) * 1000;
     *judgement = (struct judgement){0};
     *stopped_at = -1;
-    if (rollback_resume(&runner) < 0 || manifest_close_leftovers(ledger, err) < 0 ||
+    if (rollback_resume(&runner) < 0 || serving_roll_back(&runner) < 0 || manifest_close_leftovers(ledger, err) < 0 ||
         begin_command(&runner) < 0 || judge_so_far(&runner) < 0)
         return -1;
     bool stop = false;
     for (int stage = 0; stage < STAGE_COUNT && !stop; stage++) {
         int result = !(request->stages & STAGE_BIT(stage)) ? 1
-                     : runner.is_halted                    ? 0
+                     : runner.is_halted || serving_is_aborted(&runner)                   ? 0
                                         : take_stage(&runner, (enum stage)stage, &stop);
         if (result < 0)
             return -1;
@@ -294,7 +329,10 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
     }
     if (runner.is_halted)
         runner_say(request, "stopped: a drill's fault may still be in place");
-    if (runner.unfinished || runner.is_halted || interrupt_requested()) {
+    bool is_aborted = serving_is_aborted(&runner);
+    if (is_aborted)
+        runner_say(request, "stopped: nothing more is run after wrong output");
+    if (runner.is_halted || (!is_aborted && (runner.unfinished || interrupt_requested()))) {
         runner_say(request, "the same command will go on from here");
         return 0;
     }
@@ -308,14 +346,18 @@ static void describe_task(struct arena *arena, const struct run_request *request
 {
     VEC_EACH(member, &task->members) {
         bool shows_files =
-            task->is_here || text_equal(member->node, request->nodes.items[0]);
+            task->is_here || task->shares_gpus || text_equal(member->node, request->nodes.items[0]);
         runner_say(request, "  on %s%s: %s%s%s", member->node,
                    task->is_stress ? " (stress)" : "",
                    task_describe_command(arena, &member->environment),
                    member->environment.count ? " " : "",
                    task_describe_command(arena, &member->argv));
         VEC_EACH(file, &member->files) {
-            string_list lines = text_split(arena, file->text, '\n');
+            string_list lines =
+                request->traffic && file->text == request->traffic->trace_text
+                    ? TASK_WORDS(arena, arena_printf(arena, "the text of %s",
+                                                     request->traffic->trace_path))
+                    : text_split(arena, file->text, '\n');
             for (size_t i = 0; shows_files && i < lines.count; i++)
                 runner_say(request, "    %s: %s", file->name, lines.items[i]);
         }
@@ -334,7 +376,7 @@ void runner_describe(const struct contract *contract, const struct run_request *
         struct stage_memory memory = {0};
         struct stage_input input = {
             contract,          request->nodes,   0, request->is_rehearsal,
-            request->may_sudo, .memory = &memory};
+            request->may_sudo, .memory = &memory, .traffic = request->traffic};
         int shown = 0;
         if (!(request->stages & STAGE_BIT(stage)))
             continue;

@@ -22,6 +22,7 @@ struct run_request {
     int64_t budget_ms;     /* for all of it; 0 for none */
     const char *party;     /* who measures; may be NULL */
     string_list command;   /* for the manifest */
+    const struct stage_traffic *traffic; /* if the stage `inference` is to send any */
     void (*say)(const char *text);
     void (*progress)(const char *stage, size_t done, size_t total,
                      int64_t left_ms); /* may be NULL */

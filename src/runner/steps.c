@@ -11,6 +11,7 @@
 #include "runner/manifest.h"
 #include "runner/results.h"
 #include "runner/rollback.h"
+#include "runner/serving_rollback.h"
 #include "runner/stress.h"
 
 struct stepping {
@@ -18,7 +19,7 @@ struct stepping {
     const char *stage;
     struct recorder recorder;
     struct stress stress;
-    bool injects_faults;
+    const struct stage_driver *driver;
     struct rollback *rollback; /* while a drill runs */
     bool is_cut_short;
     struct map finished; /* cases, by name, that this command has behind it */
@@ -181,9 +182,7 @@ static struct executor *take_executor(struct runner *runner, bool is_here)
     const char *own = TASK_HERE;
     if (!is_here)
         return runner_connect(runner) < 0 ? NULL : request->executor;
-    if (runner->connected)
-        request->executor->disconnect(request->executor);
-    runner->connected = false;
+    runner_disconnect(runner);
     struct executor *here = request->here ? request->here : request->executor;
     return here->connect(here, &(string_list){&own, 1, 1}, runner->err) < 0 &&
                    !interrupt_requested()
@@ -203,15 +202,19 @@ static int run_step(struct stepping *stepping, struct arena *arena,
     if (tasks.count == 0)
         return 0;
     bool whole = !stepping->recorder.run &&
-                 runner->request->nodes.count >= input->contract->cluster.nodes.count;
+                 (stepping->driver->own_nodes ||
+                 runner->request->nodes.count >= input->contract->cluster.nodes.count);
     bool is_here = tasks.items[0].is_here;
     struct executor *executor = take_executor(runner, is_here);
     if (!executor ||
         (!stepping->recorder.run && begin_run(stepping, &input->nodes) < 0) ||
         recorder_plan(&stepping->recorder, &tasks, whole, runner->err) < 0 ||
         stress_refuse(runner, &stepping->stress, &tasks) < 0 ||
-        (stepping->injects_faults &&
+        (stepping->driver->injects_faults &&
          rollback_prepare(runner, arena, &tasks, &stepping->rollback) < 0))
+        return -1;
+    if (stepping->driver->stage == STAGE_INFERENCE && tasks.count &&
+        !rollback_name_folder(runner, arena, tasks.items[0].members.items))
         return -1;
     struct schedule schedule = {executor,    runner->until_us, stepping, begin_turn,
                                 finish_turn, commit,           progress};
@@ -222,7 +225,8 @@ static int run_step(struct stepping *stepping, struct arena *arena,
     stepping->rollback = NULL;
     if (is_here)
         executor->disconnect(executor);
-    if (settle_losses(stepping, &input->nodes, undone >= 0) < 0)
+    if (settle_losses(stepping, &input->nodes, undone >= 0) < 0 ||
+        serving_roll_back(runner) < 0)
         return -1;
     if (undone > 0)
         runner_say(runner->request, "stage %s: %d case%s not run, %s", stepping->stage,
@@ -314,7 +318,7 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
 {
     const char *stage = stage_names[driver->stage];
     struct stepping stepping = {
-        runner, stage, {&runner->ledger->store, NULL, runner->request->party}, {stage}, driver->injects_faults};
+        runner, stage, {&runner->ledger->store, NULL, runner->request->party}, {stage}, driver};
     struct stage_memory memory = {0};
     struct past_results past;
     struct stage_input input = {runner->ledger->contract,
@@ -322,13 +326,13 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
                                 .may_sudo = runner->request->may_sudo,
                                 .rotation = count_earlier_runs(runner->campaign, stage),
                                 .memory = &memory,
-                                .results = &past.results};
+                                .results = &past.results, .traffic = runner->request->traffic};
     int result;
     results_open(&past, runner->campaign, runner->ledger->recall, &stepping.finished);
     /* After an interruption the later steps are still planned, so that they are missed,
      * unless they follow from the results. */
     while ((result = take_step(&stepping, driver, &input, &past)) > 0 &&
-           !(driver->listens && stepping.is_cut_short) && !runner->is_halted)
+           !(driver->listens && stepping.is_cut_short) && !runner->is_halted && !serving_is_aborted(runner))
         input.step++;
     results_close(&past);
     arena_release(&memory.arena);

@@ -28,6 +28,8 @@ void runner_say(const struct run_request *request, const char *format, ...)
 string_list runner_active_nodes(struct runner *runner, struct arena *arena);
 /* Reach the nodes, unless they are reached already. */
 int runner_connect(struct runner *runner);
+/* Give them back, if they are. */
+void runner_disconnect(struct runner *runner);
 /* Record it, unless the node is left out already. `id` may be NULL. */
 int runner_leave_out(struct runner *runner, const char *node, const char *id,
                      const char *reason);

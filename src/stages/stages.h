@@ -30,6 +30,8 @@ struct stage_memory {
     struct stage_conclusion conclusion;
 };
 
+struct search;
+
 struct stage_results {
     /* Read what its tasks have given since the last call. The strings last for the
      * stage. */
@@ -39,6 +41,8 @@ struct stage_results {
     /* The nodes that are left out, and those of `looked_at` that a gate on their
      * health rejects. */
     string_list (*unfit)(struct stage_results *self, const string_list *looked_at);
+    /* What the judge makes of this command's search for the highest rate. */
+    void (*search)(struct stage_results *self, struct search *search);
 };
 
 struct stage_input {
@@ -50,6 +54,7 @@ struct stage_input {
     uint64_t rotation; /* how often the stage ran before, so that samples can differ */
     struct stage_memory *memory;
     struct stage_results *results; /* NULL in a dry run */
+    const struct stage_traffic *traffic; /* for `inference`, but in a rehearsal */
 };
 
 struct stage_driver {
@@ -63,6 +68,8 @@ struct stage_driver {
     bool begins_here;   /* with a task on the controller, so no node is taken before */
     bool rechecks_nodes; /* so the node stage's gates say whom to leave out */
     bool injects_faults; /* in its tasks on the controller, and they need a rollback */
+    /* Optional: the only nodes that it takes; none if it runs on the controller. */
+    const string_list *(*own_nodes)(const struct contract *contract);
 };
 
 void stage_remark(struct arena *arena, const struct stage_input *input,

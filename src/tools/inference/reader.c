@@ -114,6 +114,12 @@ static void emit_profile(struct reading *reading, struct run *run, const json_t 
         if (json_get_text(plan, facts[i].key))
             reading_text(reading, run, facts[i].value,
                          json_get_text(plan, facts[i].key), NULL, run->line);
+    if (json_is_number(json_object_get(plan, "speed")))
+        reading_number(reading, run, "inference.speed", json_get_number(plan, "speed", 0),
+                       NULL, NULL, run->line);
+    if (json_is_number(json_object_get(plan, "lag")))
+        reading_number(reading, run, "inference.allowed_lag",
+                       json_get_number(plan, "lag", 0) / 1e3, NULL, NULL, run->line);
 }
 
 static void emit_run(struct reading *reading, struct run *run,
