@@ -1,6 +1,7 @@
 """The report's section on inference, and the advice after a miss."""
 
 import json
+import re
 
 import pytest
 from inference_lines import lines_of, log_of, lost, request
@@ -17,11 +18,11 @@ COMPLETION = {"id": "all", "metric": "inference.completion", "min": "99%"}
 
 
 class Report:
-    def __init__(self, sd, gates, *runs, options=()):
+    def __init__(self, sd, gates, *runs, **keys):
         contract = {"version": 1, "cluster": {"nodes": "n[1-2]"}, "owners": OWNERS, "gates": gates}
         logs = [log_of(sd, lines, f"{i}.log") for i, lines in enumerate(runs)]
-        contract = sd.write("c.yaml", json.dumps(contract))
-        sd("import", "e", "--contract", contract, *options, *logs, status=0)
+        contract = sd.write("c.yaml", json.dumps(contract | keys))
+        sd("import", "e", "--contract", contract, *logs, status=0)
         self.verdict = json.loads(sd("report", "e", "--format", "json", status=0).stdout)
         self.sections = {s["anchor"]: s["blocks"] for s in self.verdict["report"]["sections"]}
         self.blocks = {block["title"]: block for block in self.sections["inference"]}
@@ -83,6 +84,22 @@ def test_the_runs_of_a_search_are_listed_by_rate(sd):
     assert len(report.rows("What became of the requests")) == 1
     found = [row[:2] for row in report.rows("The search for the highest rate")]
     assert found == [["20 requests/s", "100%"], ["100 requests/s", "80%"]]
+
+
+def test_the_result_of_a_search_is_shown(sd):
+    section = {"url": "http://serving.example/v1", "model": "m", "requests": 10, "rate": 20}
+    section["search"] = {"from": 20, "to": 100, "steps": 2}
+    contract = sd.write("c.yaml", json.dumps({"version": 1, "inference": section}))
+    digest = re.search(r"traffic[ =:]+([0-9a-f]{8,})", sd("explain", contract).stdout)[1]
+    plan = {"job": "search", "traffic": digest}
+    met = lines_of([request()] * 10, every=50, **plan)
+    missed = lines_of([request()] * 8 + [lost("timeout")] * 2, **plan)
+    floor = {"id": "peak", "metric": "inference.max_rate", "min": "150 requests/s"}
+    report = Report(sd, [floor], met, missed, inference=section)
+    assert report.rows("The highest rate that met the gates") == [
+        ["20 requests/s", "100 requests/s", "at least 150 requests/s"]
+    ]
+    assert list(report.cards) == ["Inference: it cannot take the agreed rate"]
 
 
 STEADY = [request()] * 100

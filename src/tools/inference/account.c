@@ -6,6 +6,7 @@
 #include "analysis/inference/traffic.h"
 #include "base/text.h"
 #include "tools/inference/account_parts.h"
+#include "tools/inference/server.h"
 
 enum { DEFAULT_LAG_US = 25000, LARGEST_STATUS = 999, FIRST_CAPACITY = 256 };
 #define LATEST_US 1000000000000000LL
@@ -67,15 +68,6 @@ void account_open(struct inference_account *account, const json_t *plan, unsigne
     account->last_line = line;
 }
 
-/* A server that gives a request up may say so in a finish like any other. */
-static bool is_answered(const json_t *json)
-{
-    static const char *const given_up[] = {
-        "abort", "aborted", "error", "cancelled", "timeout", "content_filter", NULL};
-    return text_equal(json_get_text(json, "ended"), "finish") &&
-           text_index(json_get_text(json, "finish"), given_up) < 0;
-}
-
 static bool has_known_answer(const json_t *json)
 {
     return json_get_text(json, "contains") || json_get_text(json, "equals");
@@ -102,7 +94,7 @@ static bool is_wrong(struct inference_account *account, const json_t *json,
         return true;
     }
     reply = reply ? reply : "";
-    if (!has_known_answer(json) || !is_answered(json) ||
+    if (!has_known_answer(json) || !server_must_count(json) ||
         traffic_answer_fits(contains, equals, reply))
         return false;
     account_say(account, &account->wrong, line,
@@ -115,7 +107,7 @@ static enum request_outcome outcome_of(const json_t *json)
 {
     const char *ended = json_get_text(json, "ended");
     int64_t status = json_get_integer(json, "status", 0);
-    if (is_answered(json))
+    if (server_must_count(json))
         return REQUEST_COMPLETED;
     if (text_equal(ended, "status") && (status == 429 || status == 503))
         return REQUEST_REJECTED;
@@ -143,7 +135,7 @@ static struct request_entry entry_of(const json_t *json, unsigned line)
         .status = (uint16_t)(status < 0 ? 0 : status),
         .outcome = (uint8_t)outcome_of(json),
         .retries = (uint8_t)(retries < UINT8_MAX ? retries : UINT8_MAX),
-        .is_checked = has_known_answer(json) && is_answered(json),
+        .is_checked = has_known_answer(json) && server_must_count(json),
         .has_leak = has_leak(json)};
     /* Some servers fill the usage report with zeros. */
     if (entry.tokens == 0 && entry.chunks > 0)

@@ -89,16 +89,18 @@ static struct cell value_in(struct showcase *s, const struct serving *serving,
     return cell;
 }
 
-/* The last that missed a gate; or else the last, but ours before someone's. */
+/* The last that missed a gate, or else that met one, or else ours. */
 static const struct serving *choose(const serving_list *servings)
 {
     const struct serving *chosen = NULL;
     int best = -1;
     VEC_EACH(serving, servings) {
-        bool has_missed = (*serving)->run->status == RUN_FAILED;
-        VEC_EACH(figure, &(*serving)->figures)
+        bool has_missed = (*serving)->run->status == RUN_FAILED, has_met = false;
+        VEC_EACH(figure, &(*serving)->figures) {
             has_missed |= (*figure)->state >= READING_WAIVED;
-        int rank = 4 * !is_of_search(*serving) + 2 * has_missed +
+            has_met |= (*figure)->state == READING_MET;
+        }
+        int rank = 8 * !is_of_search(*serving) + (has_missed ? 4 : 2 * has_met) +
                    text_equal((*serving)->run->format, "inference");
         chosen = rank >= best ? *serving : chosen;
         best = rank > best ? rank : best;
@@ -256,6 +258,26 @@ static void add_search(struct showcase *s, const serving_list *servings)
                                       run_cell(s, *step)});
 }
 
+static void add_highest_rate(struct showcase *s)
+{
+    service_list all = showcase_select(s, &s->figures, "inference.max_rate", NULL, NULL);
+    struct block *table = draft_table(s->d, "The highest rate that met the gates", NULL,
+                                      "Rate|The lowest that missed|Limit");
+    VEC_EACH(figure, &all) {
+        const char *missed = showcase_label(*figure, "less_than");
+        struct cell rate = showcase_value(s, *figure);
+        rate.detail = rate.detail ? rate.detail : showcase_label(*figure, "doubt");
+        if (draft_has_room(table))
+            draft_row(s->d, table, NULL,
+                      (struct cell[]){rate,
+                                      {missed && char_is_digit(*missed)
+                                           ? SAY(s->d, "%s requests/s", missed)
+                                           : "none"},
+                                      showcase_limit(s, *figure)});
+    }
+    draft_drop_if_empty(s->d);
+}
+
 static void add_profile(struct showcase *s, const struct serving *serving)
 {
     static const struct label facts[] = {
@@ -312,6 +334,7 @@ static void make(struct model *model, struct section *section)
         add_figures(&s, chosen, "Client beside server", side_rows);
     }
     add_search(&s, &servings);
+    add_highest_rate(&s);
     add_profile(&s, chosen);
     add_roles(&s);
     showcase_add_untold(&s);
