@@ -200,7 +200,8 @@ static int dry_run(struct run_job *job, const struct contract *contract,
 {
     job->site.say = job->request.say = print_line;
     site_set_tag(&job->site, "dry run");
-    if (!takes_no_node(job, contract) && fleet_describe(&job->site, &job->request.nodes, err) < 0)
+    if (!takes_no_node(job, contract) &&
+        fleet_describe(&job->site, &job->request.nodes, err) < 0)
         return -1;
     runner_describe(contract, &job->request);
     return 0;

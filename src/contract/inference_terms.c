@@ -138,11 +138,12 @@ static int has_trait(const struct contract *contract, const char *trait)
 static void add_defaults(struct contract *contract, struct gate *gate)
 {
     struct arena *arena = &contract->arena;
-    const char *job = text_equal(gate->metric, "inference.max_rate") ? "search" : "replay";
+    const char *job =
+        text_equal(gate->metric, "inference.max_rate") ? "search" : "replay";
     if (class_is_waivable(gate->class) && !gate_term(gate, "job"))
         VEC_PUSH(arena, &gate->where,
-                 (struct term){"job", TERM_VALUES, TASK_WORDS(arena, job),
-                               .any = true, .is_default = true});
+                 (struct term){"job", TERM_VALUES, TASK_WORDS(arena, job), .any = true,
+                               .is_default = true});
 }
 
 /* Too little of the test is no fault of the service, so a miss holds. */

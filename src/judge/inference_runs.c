@@ -92,10 +92,10 @@ void inference_sort_runs(struct judge *judge)
         if (state->inference && (is_probes(run) || !is_measured))
             state->inference->departure = departure_of(judge, state, traffic);
         /* One that crashed before it said what it was may have been the agreed one. */
-        state->is_set_aside = inference_is_search(state) ||
-                              (!is_measured && state->inference &&
-                               state->inference->departure &&
-                               (!is_probes(run) || own_fact(run, "traffic")));
+        state->is_set_aside =
+            inference_is_search(state) ||
+            (!is_measured && state->inference && state->inference->departure &&
+             (!is_probes(run) || own_fact(run, "traffic")));
         state->used |= is_measured && inference_is_search(state);
     }
 }

@@ -13,7 +13,8 @@ struct inference_run {
 void inference_keep(struct judge *judge, struct run_state *state,
                     const struct record *record);
 /* NULL if the run has none. */
-const struct record *inference_record(const struct run_state *state, const char *metric);
+const struct record *inference_record(const struct run_state *state,
+                                      const char *metric);
 bool inference_is_search(const struct run_state *state);
 
 /* Once all is read: find each departure, and keep the gates from drawing on the crash

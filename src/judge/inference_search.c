@@ -9,10 +9,11 @@
 
 /* What became of the requests, and how soon. */
 static const char *const service_metrics[] = {
-    "inference.completion", "inference.completed", "inference.rejected",
-    "inference.failed",     "inference.timed_out", "inference.ttft",
-    "inference.itl",        "inference.tpot",      "inference.latency",
-    NULL};
+    "inference.completion", "inference.completed",
+    "inference.rejected",   "inference.failed",
+    "inference.timed_out",  "inference.ttft",
+    "inference.itl",        "inference.tpot",
+    "inference.latency",    NULL};
 
 /* A miss outranks a doubt, and the first of each is kept. */
 static void worsen(struct search_step *step, enum search_outcome outcome,
@@ -56,9 +57,8 @@ static bool try_gate(struct judge *judge, struct tally *tally, struct run_state 
 {
     const struct gate *gate = tally->gate;
     const struct term *term, *percentiles = gate_term(gate, "percentile");
-    size_t found = 0, needed = percentiles && !percentiles->any
-                                   ? percentiles->values.count
-                                   : 1;
+    size_t found = 0,
+           needed = percentiles && !percentiles->any ? percentiles->values.count : 1;
     if (match_where(gate, state->run, view_of(judge, facts, labels_none(judge->pool)),
                     &term) == MATCH_NO)
         return false;
@@ -66,9 +66,9 @@ static bool try_gate(struct judge *judge, struct tally *tally, struct run_state 
     VEC_EACH(record, &state->inference->records) {
         if (!gate_takes(gate, record->metric))
             continue;
-        struct sample sample = {record->number, record->text,
-                                view_of(judge, facts, record->labels), state,
-                                record->line, .kind = (uint8_t)record->kind};
+        struct sample sample = {
+            record->number, record->text, view_of(judge, facts, record->labels),
+            state,          record->line, .kind = (uint8_t)record->kind};
         if (match_where(gate, state->run, sample.view, &term) != MATCH_YES)
             continue;
         found++;
@@ -100,8 +100,9 @@ static struct search_step step_of(struct judge *judge, struct run_state *state)
                run->reason ? run->reason : "it has no rate");
         return step;
     }
-    const struct labels *facts = labels_with(
-        judge->pool, labels_with(judge->pool, run->facts, "rate", NULL), "job", "replay");
+    const struct labels *facts =
+        labels_with(judge->pool, labels_with(judge->pool, run->facts, "rate", NULL),
+                    "job", "replay");
     bool is_tried = false;
     EACH_TALLY(tally, judge)
         if (is_of_service(tally->gate))
@@ -136,7 +137,7 @@ struct spell {
 typedef VEC(struct spell) spell_list;
 
 static struct spell *spell_of(struct judge *judge, spell_list *all,
-                                const struct run *run)
+                              const struct run *run)
 {
     struct spell new = {labels_get(run->facts, "party"), staled_by(judge, run)};
     VEC_EACH(spell, all)
@@ -226,9 +227,10 @@ static double floor_of(struct judge *judge, struct tally *tally,
                        const struct labels *conditions)
 {
     const char *metric = pool_intern(judge->pool, SEARCH_METRIC);
-    struct bounds bounds = bounds_for_group(
-        judge, tally,
-        &(struct group){metric, metric_find(metric), conditions, unit_find("requests/s")});
+    struct bounds bounds =
+        bounds_for_group(judge, tally,
+                         &(struct group){metric, metric_find(metric), conditions,
+                                         unit_find("requests/s")});
     return bounds.unknown
                ? NAN
                : (bounds.low + bounds.uncertainty) / (1 - bounds.uncertainty_share);

@@ -37,7 +37,7 @@ static const char *objection_to(const struct judge *judge, const struct gate *ga
                                              : gate->max.unit && gate->max.number == 0;
     if (is_fault && sample->number > 0)
         return NULL;
-    return state->run->is_table                 ? "is a table"
+    return state->run->is_table       ? "is a table"
            : stage == STAGE_INFERENCE ? inference_objection(judge, gate, state)
            : state->job && stage == STAGE_TRAIN ? state->job->departure
                                                 : NULL;
@@ -63,8 +63,9 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
 
 void standins_set_aside(struct judge *judge)
 {
-    static const enum stage stages[] = {STAGE_TRAIN, STAGE_STORAGE, STAGE_SCHEDULER,
-                                        STAGE_CONTENTION, STAGE_INFERENCE, STAGE_DRILLS};
+    static const enum stage stages[] = {STAGE_TRAIN,     STAGE_STORAGE,
+                                        STAGE_SCHEDULER, STAGE_CONTENTION,
+                                        STAGE_INFERENCE, STAGE_DRILLS};
     EACH_TALLY(tally, judge)
         VEC_EACH(group, &tally->groups)
             for (size_t i = 0; (*group)->info && i < COUNT_OF(stages); i++)

@@ -27,10 +27,10 @@ struct run_state {
     unsigned failed_row;               /* the line of one that no gate takes; else 0 */
     const char *settings;              /* NCCL's; the same */
     bool used, copy;
-    bool is_set_aside;          /* no gate draws on its status */
+    bool is_set_aside;               /* no gate draws on its status */
     struct inference_run *inference; /* where the contract has that section; or NULL */
-    struct training_job *job;   /* that it is, or is derived from; or NULL */
-    struct kept_records *timed; /* for the stage `contention`; or NULL */
+    struct training_job *job;        /* that it is, or is derived from; or NULL */
+    struct kept_records *timed;      /* for the stage `contention`; or NULL */
 
     /* For hints: how it stood against limits, and its figure at its largest size. */
     bool has_met, has_missed;

@@ -123,8 +123,10 @@ static string_list find_unfit(struct stage_results *results,
 void results_open(struct past_results *past, struct campaign *campaign,
                   struct recall *recall, const struct map *finished)
 {
-    *past = (struct past_results){
-        {read_unread, find_misses, find_unfit, find_search}, campaign, recall, .finished = finished};
+    *past = (struct past_results){{read_unread, find_misses, find_unfit, find_search},
+                                  campaign,
+                                  recall,
+                                  .finished = finished};
 }
 
 void results_expect(struct past_results *past, const task_list *tasks)

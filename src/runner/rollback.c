@@ -239,7 +239,8 @@ const char *rollback_name_folder(struct runner *runner, struct arena *arena,
 {
     char here[PATH_MAX];
     if (!getcwd(here, sizeof here)) {
-        error_format(runner->err, "cannot tell the current folder: %s", strerror(errno));
+        error_format(runner->err, "cannot tell the current folder: %s",
+                     strerror(errno));
         return NULL;
     }
     VEC_PUSH(arena, &member->environment,
@@ -321,8 +322,8 @@ static int resume_under(struct runner *runner, const struct contract *contract,
                          "nothing is run before drill %s is rolled back: repeat the "
                          "command with --approve",
                          id);
-    struct rollback rollback =
-        rollback_new(runner, contract, drill, rollback_folder_of(runner->arena, attempt));
+    struct rollback rollback = rollback_new(runner, contract, drill,
+                                            rollback_folder_of(runner->arena, attempt));
     rollback.told_of_fault = true;
     fault_create(&rollback.fault, &ignored); /* a full disk must not stop it */
     if (!fault_lock(&rollback.fault))

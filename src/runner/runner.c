@@ -161,15 +161,18 @@ static int take_steps(struct runner *runner, const struct stage_driver *driver,
                    : steps_run(runner, driver, run);
     const string_list *own = driver->own_nodes(runner->ledger->contract);
     struct run_request narrowed = *whole;
-    string_list taken = own->count ? (string_list){0} : TASK_WORDS(runner->arena, TASK_HERE);
+    string_list taken =
+        own->count ? (string_list){0} : TASK_WORDS(runner->arena, TASK_HERE);
     VEC_EACH(node, own)
         if (list_has(&whole->nodes, *node))
             VEC_PUSH(runner->arena, &taken, *node);
     narrowed.nodes = taken;
     runner_disconnect(runner);
     runner->request = &narrowed;
-    int result = own->count && runner_connect(runner) < 0 ? -1 : steps_run(runner, driver, run);
-    if (result == 0 && own->count && runner_active_nodes(runner, runner->arena).count == 0)
+    int result =
+        own->count && runner_connect(runner) < 0 ? -1 : steps_run(runner, driver, run);
+    if (result == 0 && own->count &&
+        runner_active_nodes(runner, runner->arena).count == 0)
         runner_say(whole, "stage %s: none of its nodes, %s, takes part",
                    stage_names[driver->stage], hostlist_compress(runner->arena, own));
     runner_disconnect(runner);
@@ -315,14 +318,16 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
                           (request->budget_ms - reserve_ms) * 1000;
     *judgement = (struct judgement){0};
     *stopped_at = -1;
-    if (rollback_resume(&runner) < 0 || serving_roll_back(&runner) < 0 || manifest_close_leftovers(ledger, err) < 0 ||
-        begin_command(&runner) < 0 || judge_so_far(&runner) < 0)
+    if (rollback_resume(&runner) < 0 || serving_roll_back(&runner) < 0 ||
+        manifest_close_leftovers(ledger, err) < 0 || begin_command(&runner) < 0 ||
+        judge_so_far(&runner) < 0)
         return -1;
     bool stop = false;
     for (int stage = 0; stage < STAGE_COUNT && !stop; stage++) {
         int result = !(request->stages & STAGE_BIT(stage)) ? 1
-                     : runner.is_halted || serving_is_aborted(&runner)                   ? 0
-                                        : take_stage(&runner, (enum stage)stage, &stop);
+                     : runner.is_halted || serving_is_aborted(&runner)
+                         ? 0
+                         : take_stage(&runner, (enum stage)stage, &stop);
         if (result < 0)
             return -1;
         *stopped_at = result || *stopped_at >= 0 ? *stopped_at : stage;
@@ -332,7 +337,8 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
     bool is_aborted = serving_is_aborted(&runner);
     if (is_aborted)
         runner_say(request, "stopped: nothing more is run after wrong output");
-    if (runner.is_halted || (!is_aborted && (runner.unfinished || interrupt_requested()))) {
+    if (runner.is_halted ||
+        (!is_aborted && (runner.unfinished || interrupt_requested()))) {
         runner_say(request, "the same command will go on from here");
         return 0;
     }
@@ -345,8 +351,8 @@ static void describe_task(struct arena *arena, const struct run_request *request
                           const struct task *task)
 {
     VEC_EACH(member, &task->members) {
-        bool shows_files =
-            task->is_here || task->shares_gpus || text_equal(member->node, request->nodes.items[0]);
+        bool shows_files = task->is_here || task->shares_gpus ||
+                           text_equal(member->node, request->nodes.items[0]);
         runner_say(request, "  on %s%s: %s%s%s", member->node,
                    task->is_stress ? " (stress)" : "",
                    task_describe_command(arena, &member->environment),
@@ -374,9 +380,13 @@ void runner_describe(const struct contract *contract, const struct run_request *
         const struct stage_driver *driver =
             stage_driver_find((enum stage)stage, contract);
         struct stage_memory memory = {0};
-        struct stage_input input = {
-            contract,          request->nodes,   0, request->is_rehearsal,
-            request->may_sudo, .memory = &memory, .traffic = request->traffic};
+        struct stage_input input = {contract,
+                                    request->nodes,
+                                    0,
+                                    request->is_rehearsal,
+                                    request->may_sudo,
+                                    .memory = &memory,
+                                    .traffic = request->traffic};
         int shown = 0;
         if (!(request->stages & STAGE_BIT(stage)))
             continue;

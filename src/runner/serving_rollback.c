@@ -98,8 +98,8 @@ static int record(struct runner *runner, const struct attempt *attempt,
         .severity = severity,
         .id = rollback_next_finding(runner),
         .by = "shakedown",
-        .text = arena_printf(arena, FINDING_TEXT " in '%s' of %s, and %s", attempt->name,
-                             attempt->stage_run->path, outcome),
+        .text = arena_printf(arena, FINDING_TEXT " in '%s' of %s, and %s",
+                             attempt->name, attempt->stage_run->path, outcome),
         .attachment = log ? LOG_NAME : NULL,
         .attachment_sha256 = log ? digest.hex : NULL};
     runner_say(runner->request, "%s: %s", note.id, note.text);
@@ -166,14 +166,14 @@ static int roll_back(struct runner *runner, const struct contract *contract,
                                       "(%s): repeat the command with --approve",
                          attempt->stage_run->path, command);
     int status = run_once(runner, &fault);
-    int result = record(
-        runner, attempt, status ? SEVERITY_P1 : SEVERITY_P2,
-        status ? arena_printf(arena,
-                              "ITS ROLLBACK FAILED, so that build may still be "
-                              "serving: it %s",
-                              ending_describe(arena, ENDING_EXIT, status))
-               : "its rollback went well: it exited with status 0",
-        arena_printf(arena, "%s\n", fault_whole_output(arena, &fault)));
+    int result =
+        record(runner, attempt, status ? SEVERITY_P1 : SEVERITY_P2,
+               status ? arena_printf(arena,
+                                     "ITS ROLLBACK FAILED, so that build may still be "
+                                     "serving: it %s",
+                                     ending_describe(arena, ENDING_EXIT, status))
+                      : "its rollback went well: it exited with status 0",
+               arena_printf(arena, "%s\n", fault_whole_output(arena, &fault)));
     if (result == 0)
         fault_remove(&fault);
     fault_unlock(&fault);
@@ -183,8 +183,7 @@ static int roll_back(struct runner *runner, const struct contract *contract,
 int serving_roll_back(struct runner *runner)
 {
     const struct attempt *attempt = find_owed(runner);
-    struct contract *contract =
-        attempt ? rollback_contract_of(runner, attempt) : NULL;
+    struct contract *contract = attempt ? rollback_contract_of(runner, attempt) : NULL;
     int result = !attempt ? 0 : contract ? roll_back(runner, contract, attempt) : -1;
     contract_destroy(contract);
     return result;

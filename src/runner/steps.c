@@ -203,7 +203,7 @@ static int run_step(struct stepping *stepping, struct arena *arena,
         return 0;
     bool whole = !stepping->recorder.run &&
                  (stepping->driver->own_nodes ||
-                 runner->request->nodes.count >= input->contract->cluster.nodes.count);
+                  runner->request->nodes.count >= input->contract->cluster.nodes.count);
     bool is_here = tasks.items[0].is_here;
     struct executor *executor = take_executor(runner, is_here);
     if (!executor ||
@@ -317,8 +317,11 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
               struct stage_run **run)
 {
     const char *stage = stage_names[driver->stage];
-    struct stepping stepping = {
-        runner, stage, {&runner->ledger->store, NULL, runner->request->party}, {stage}, driver};
+    struct stepping stepping = {runner,
+                                stage,
+                                {&runner->ledger->store, NULL, runner->request->party},
+                                {stage},
+                                driver};
     struct stage_memory memory = {0};
     struct past_results past;
     struct stage_input input = {runner->ledger->contract,
@@ -326,13 +329,15 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
                                 .may_sudo = runner->request->may_sudo,
                                 .rotation = count_earlier_runs(runner->campaign, stage),
                                 .memory = &memory,
-                                .results = &past.results, .traffic = runner->request->traffic};
+                                .results = &past.results,
+                                .traffic = runner->request->traffic};
     int result;
     results_open(&past, runner->campaign, runner->ledger->recall, &stepping.finished);
     /* After an interruption the later steps are still planned, so that they are missed,
      * unless they follow from the results. */
     while ((result = take_step(&stepping, driver, &input, &past)) > 0 &&
-           !(driver->listens && stepping.is_cut_short) && !runner->is_halted && !serving_is_aborted(runner))
+           !(driver->listens && stepping.is_cut_short) && !runner->is_halted &&
+           !serving_is_aborted(runner))
         input.step++;
     results_close(&past);
     arena_release(&memory.arena);

@@ -94,9 +94,11 @@ int stress_refuse(struct runner *runner, struct stress *stress, task_list *tasks
     size_t kept = 0;
     VEC_EACH(task, tasks) {
         bool refused = takes_gpus(task) ? is_on_any(arena, task, &barred)
-                                       : task->is_stress ? refuses_load(runner, stress) : task->follows_stress &&
-                                             is_on_any(arena, task, &stress->refused) &&
-                                             !stress_precedes(arena, stress, task);
+                       : task->is_stress
+                           ? refuses_load(runner, stress)
+                           : task->follows_stress &&
+                                 is_on_any(arena, task, &stress->refused) &&
+                                 !stress_precedes(arena, stress, task);
         string_list nodes =
             takes_gpus(task) && !refused ? task_nodes(arena, task) : (string_list){0};
         VEC_EACH(node, &nodes)

@@ -53,7 +53,7 @@ struct stage_input {
     bool may_sudo;
     uint64_t rotation; /* how often the stage ran before, so that samples can differ */
     struct stage_memory *memory;
-    struct stage_results *results; /* NULL in a dry run */
+    struct stage_results *results;       /* NULL in a dry run */
     const struct stage_traffic *traffic; /* for `inference`, but in a rehearsal */
 };
 
@@ -63,9 +63,9 @@ struct stage_driver {
      * step. */
     bool (*plan)(struct arena *arena, const struct stage_input *input,
                  task_list *tasks);
-    bool listens;       /* to its results */
-    bool needs_section; /* of its name, in the contract */
-    bool begins_here;   /* with a task on the controller, so no node is taken before */
+    bool listens;        /* to its results */
+    bool needs_section;  /* of its name, in the contract */
+    bool begins_here;    /* with a task on the controller, so no node is taken before */
     bool rechecks_nodes; /* so the node stage's gates say whom to leave out */
     bool injects_faults; /* in its tasks on the controller, and they need a rollback */
     /* Optional: the only nodes that it takes; none if it runs on the controller. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "probes/inference/alone.h"
 #include "probes/inference/flags.h"
+#include "probes/inference/team.h"
 #include "probes/inference/tenants.h"
 
 static int check_options(const struct probe_request *request, struct error *err)
@@ -34,8 +35,10 @@ static int check_job(const struct probe_request *request, struct inference_job *
 static int check(const struct probe_request *request, struct error *err)
 {
     struct inference_job job;
-    if (check_options(request, err) < 0)
+    if (check_options(request, err) < 0 || inference_check_team(request, err) < 0)
         return -1;
+    if (request->connect)
+        return 0;
     int result =
         inference_job_read(request, &job, err) < 0 ? -1 : check_job(request, &job, err);
     inference_job_release(&job);
@@ -46,9 +49,12 @@ static bool capture(FILE *out, const struct probe_request *request)
 {
     struct inference_job job;
     struct error err;
+    if (request->connect)
+        return inference_follow(out, request);
     bool is_well = inference_job_read(request, &job, &err) == 0;
     if (is_well)
-        is_well = inference_run_alone(out, &job);
+        is_well = request->serve ? inference_lead(out, request, &job)
+                                 : inference_run_alone(out, &job);
     else
         fprintf(stderr, "shakedown: %s\n", err.text);
     inference_job_release(&job);
@@ -59,9 +65,11 @@ const struct probe probe_inference = {
     .name = "inference",
     .summary = "Requests to an OpenAI-compatible service, each accounted for",
     .tool = "inference",
+    .client_tool = "inference-member",
     .keeps_own_time = true,
     .holds = true,
-    .options = (const char *const[]){INFERENCE_FLAGS, "job", NULL},
+    .options = (const char *const[]){INFERENCE_FLAGS, "job", "serve", "bind", "connect",
+                                     "position", "wait", NULL},
     .check = check,
     .capture = capture,
 };

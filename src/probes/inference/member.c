@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/hostlist.h"
+#include "base/text.h"
 #include "probes/inference/engine.h"
 #include "probes/inference/outlet.h"
 #include "probes/inference/team.h"
 #include "probes/relay.h"
+#include "probes/tcp/tcp.h"
 
 enum { PINGS = 8, LEADER_SILENCE_MS = 60000 };
 
@@ -140,9 +143,43 @@ static int start_crew(int position, struct mail *crew)
     _exit(0);
 }
 
-bool inference_follow(FILE *out, const struct probe_request *request, int position)
+static int find_position(const struct probe_request *request, int64_t *position,
+                         struct error *err)
 {
+    return probe_read_option(request, "--position", 0, HOSTLIST_LIMIT - 1, position,
+                             err);
+}
+
+int inference_check_team(const struct probe_request *request, struct error *err)
+{
+    static const char *const of_member[] = {"raw",      "json", "all", "connect",
+                                            "position", "wait", NULL};
+    int64_t position = -1;
+    if (find_position(request, &position, err) < 0)
+        return -1;
+    if ((request->connect != NULL) != (position >= 0))
+        return error_set(err, "--connect and --position go together");
+    VEC_EACH(option, &request->options)
+        if (request->connect && text_index(option->key, of_member) < 0)
+            return error_set(err,
+                             "--%s cannot go with --connect: the leader has the job",
+                             option->key);
+    if (request->serve && !pairs_get(&request->options, "job"))
+        return error_set(err, "--serve goes with --job");
+    if (request->serve || request->connect)
+        return tcp_check_ends(request, err);
+    return request->bind || request->wait_ms
+               ? error_set(err, "--bind and --wait go with --serve")
+               : 0;
+}
+
+bool inference_follow(FILE *out, const struct probe_request *request)
+{
+    struct error err;
+    int64_t position = 0;
+    find_position(request, &position, &err);
     return relay_follow(out, request,
                         &(struct relay_plan){"inference-member", INFERENCE_VERSION,
-                                             position, start_crew, LEADER_SILENCE_MS});
+                                             (int)position, start_crew,
+                                             LEADER_SILENCE_MS});
 }

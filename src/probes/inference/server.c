@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "probes/inference/server.h"
 
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include "base/text.h"
 #include "probes/http/client.h"
 #include "probes/inference/server_log.h"
+#include "probes/inference/tenants.h"
 #include "tools/inference/exposition.h"
 #include "tools/inference/server.h"
 
@@ -23,6 +25,7 @@ enum {
     SETTLE_US = 10000000,
     SETTLE_PAUSE_MS = 200,
     DRILL_PERIOD_US = 2000000,
+    LONGEST_LOG_S = 300,
     NAP_MS = 50,
     LONGEST_PAGE = 64 << 20,
 };
@@ -64,17 +67,16 @@ static const char *origin_of(struct arena *arena, const char *url)
     return origin;
 }
 
-static void add_source(struct server_watch *watch, const char *url)
+static void add_source(struct server_watch *watch, const char *url,
+                       const char *authorization)
 {
     struct arena *arena = &watch->arena;
     const struct inference_method *method = &watch->job->method;
     struct metrics_source source = {watch, url, secrets_masked(arena, url, environ)};
-    const char *key = getenv(method->tenants.items[0].key_variable);
     VEC_PUSH(arena, &source.headers, "Accept: text/plain; version=0.0.4");
-    if (key && *key && !strpbrk(key, "\r\n") &&
+    if (authorization &&
         text_equal(origin_of(arena, url), origin_of(arena, method->url)))
-        VEC_PUSH(arena, &source.headers,
-                 arena_printf(arena, "Authorization: Bearer %s", key));
+        VEC_PUSH(arena, &source.headers, authorization);
     VEC_PUSH(arena, &watch->sources, source);
 }
 
@@ -261,11 +263,15 @@ struct server_watch *server_watch_open(const struct inference_job *job,
                                        const char *nonce, struct outlet *outlet)
 {
     struct server_watch *watch = memory_required(calloc(1, sizeof *watch));
+    struct tenants tenants = {0};
+    struct error told_by_engine;
+    tenants_read(&watch->arena, &job->method, nonce, &tenants, &told_by_engine);
     watch->job = job;
     watch->nonce = nonce;
     watch->outlet = outlet;
     VEC_EACH(url, &job->method.metrics)
-        add_source(watch, *url);
+        add_source(watch, *url,
+                   tenants.all.count ? tenants.all.items->authorization : NULL);
     watch->earlier = look_at_all(watch);
     return watch;
 }
@@ -306,8 +312,10 @@ void server_watch_after(struct server_watch *watch)
     look_until_settled(watch, &watch->traffic);
     print_looks(watch, "after");
     if (method->log)
-        outlet_put(watch->outlet, log_search_run(&watch->log, method->log, watch->nonce,
-                                                 (int64_t)(method->timeout_s * 1e6)));
+        outlet_put(
+            watch->outlet,
+            log_search_run(&watch->log, method->log, watch->nonce,
+                           (int64_t)(fmin(method->timeout_s, LONGEST_LOG_S) * 1e6)));
 }
 
 void server_watch_close(struct server_watch *watch)

@@ -138,8 +138,7 @@ static int run_command(struct log_scan *scan, const char *command, int64_t until
         if (scan->pipes[i].fd >= 0)
             close(scan->pipes[i].fd);
     }
-    return status < 0 ? error_set(err, "did not end within the section's `timeout`")
-                      : status;
+    return status < 0 ? error_set(err, "did not end in time") : status;
 }
 
 static json_t *first_missing(const struct log_search *search)

@@ -8,7 +8,8 @@
 
 #include "probes/inference/job.h"
 
+int inference_check_team(const struct probe_request *request, struct error *err);
 /* Both return whether they got to their end. */
 bool inference_lead(FILE *out, const struct probe_request *request,
                     struct inference_job *job);
-bool inference_follow(FILE *out, const struct probe_request *request, int position);
+bool inference_follow(FILE *out, const struct probe_request *request);

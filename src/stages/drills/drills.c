@@ -154,5 +154,7 @@ static bool plan(struct arena *arena, const struct stage_input *input, task_list
     return true;
 }
 
-const struct stage_driver stage_drills = {STAGE_DRILLS, plan, .listens = true,
-                                          .needs_section = true, .begins_here = true, .rechecks_nodes = true, .injects_faults = true};
+const struct stage_driver stage_drills = {STAGE_DRILLS,          plan,
+                                          .listens = true,       .needs_section = true,
+                                          .begins_here = true,   .rechecks_nodes = true,
+                                          .injects_faults = true};

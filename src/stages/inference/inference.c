@@ -42,13 +42,13 @@ static void add_members(struct arena *arena, const struct stage_input *input,
                         const char *kind, double speed, struct task *task)
 {
     const string_list *clients = &input->contract->inference->clients;
-    struct member leader = {
-        .node = clients->count ? clients->items[0] : TASK_HERE,
-        .argv = TASK_WORDS(arena, TASK_SELF, "probe", "inference", "--raw", "--job",
-                           JOB_FILE),
-        .tool = "inference",
-        .labels = TASK_WORDS(arena, arena_printf(arena, "job=%s", kind)),
-        .ready = clients->count ? "ready " : NULL};
+    struct member leader = {.node = clients->count ? clients->items[0] : TASK_HERE,
+                            .argv = TASK_WORDS(arena, TASK_SELF, "probe", "inference",
+                                               "--raw", "--job", JOB_FILE),
+                            .tool = "inference",
+                            .labels =
+                                TASK_WORDS(arena, arena_printf(arena, "job=%s", kind)),
+                            .ready = clients->count ? "ready " : NULL};
     if (clients->count)
         VEC_PUSH(arena, &leader.argv, "--serve");
     struct task_file job = {JOB_FILE, job_text(arena, input, kind, speed)};
@@ -80,7 +80,8 @@ static void plan_run(struct arena *arena, const struct stage_input *input,
         .shares_gpus = true,
         .estimate_ms = (int64_t)ceil(1000 * span_s),
         .deadline_ms =
-            (int64_t)(1000 * (span_s + (method->warmup + 1) * method->timeout_s + SPARE_S)),
+            (int64_t)(1000 *
+                      (span_s + (method->warmup + 1) * method->timeout_s + SPARE_S)),
         .output_limit = OUTPUT_LIMIT};
     add_members(arena, input, kind, speed, &task);
     VEC_PUSH(arena, tasks, task);
@@ -155,7 +156,8 @@ static double choose_rate(struct arena *arena, const struct stage_input *input,
     if (step)
         stage_remark(arena, input, "%s",
                      search_describe(arena, VEC_LAST(&search.steps)));
-    return step && VEC_LAST(&search.steps)->rate == 0 ? 0 : search_next(method, &search);
+    return step && VEC_LAST(&search.steps)->rate == 0 ? 0
+                                                      : search_next(method, &search);
 }
 
 static bool plan_search(struct arena *arena, const struct stage_input *input, int step,
@@ -190,5 +192,6 @@ static const string_list *own_nodes(const struct contract *contract)
     return &contract->inference->clients;
 }
 
-const struct stage_driver stage_inference = {
-    STAGE_INFERENCE, plan, .listens = true, .needs_section = true, .own_nodes = own_nodes};
+const struct stage_driver stage_inference = {STAGE_INFERENCE, plan, .listens = true,
+                                             .needs_section = true,
+                                             .own_nodes = own_nodes};

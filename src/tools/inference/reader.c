@@ -115,8 +115,8 @@ static void emit_profile(struct reading *reading, struct run *run, const json_t 
             reading_text(reading, run, facts[i].value,
                          json_get_text(plan, facts[i].key), NULL, run->line);
     if (json_is_number(json_object_get(plan, "speed")))
-        reading_number(reading, run, "inference.speed", json_get_number(plan, "speed", 0),
-                       NULL, NULL, run->line);
+        reading_number(reading, run, "inference.speed",
+                       json_get_number(plan, "speed", 0), NULL, NULL, run->line);
     if (json_is_number(json_object_get(plan, "lag")))
         reading_number(reading, run, "inference.allowed_lag",
                        json_get_number(plan, "lag", 0) / 1e3, NULL, NULL, run->line);
@@ -173,3 +173,5 @@ const struct tool tool_inference = {
     .recognise = recognise,
     .read = read_runs,
 };
+
+const struct tool tool_inference_member = OBSERVED_MEMBER("inference");
