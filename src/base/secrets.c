@@ -29,6 +29,15 @@ static bool ends_word(const char *name, const char *word)
     return false;
 }
 
+static struct arena declared_memory;
+static string_list declared;
+
+void secrets_declare(const char *variable)
+{
+    if (!secret_name(variable, strlen(variable)))
+        VEC_PUSH(&declared_memory, &declared, arena_strdup(&declared_memory, variable));
+}
+
 bool secret_name(const char *name, size_t length)
 {
     static const char *const anywhere[] = {
@@ -40,6 +49,9 @@ bool secret_name(const char *name, size_t length)
     static const char *const harmless[] = {"_file", "_path", "_dir", "_sock",
                                            "_per_token"};
     char lower[LONGEST_NAME + 2] = "_";
+    VEC_EACH(variable, &declared)
+        if (strlen(*variable) == length && !strncmp(*variable, name, length))
+            return true;
     if (length > LONGEST_NAME)
         return false;
     for (size_t i = 0; i < length; i++)

@@ -9,6 +9,9 @@
 /* Whether a variable or option of this name holds a secret: HF_TOKEN, --api-key. */
 bool secret_name(const char *name, size_t length);
 
+/* From now on, this variable is one of those, whatever its name. */
+void secrets_declare(const char *variable);
+
 /* Mask, in place: values assigned to a secret name, passwords in URLs, bearer
  * tokens, private keys, tokens of well-known shapes, and the value of any secret in
  * `environment` (NAME=VALUE entries; may be NULL) wherever it stands. Lines keep

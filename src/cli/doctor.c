@@ -44,6 +44,9 @@ static task_list plan(struct checkup *checkup, int64_t patience_ms)
             VEC_PUSH(arena, &nodes, (*node)->name);
     stage_plan_inventory(arena, &nodes, &tasks);
     stage_plan_search(arena, &nodes, &tasks);
+    VEC_EACH(node, &nodes)
+        if (stage_sends_from(checkup->contract, *node))
+            stage_plan_libcurl(arena, *node, &tasks);
     stage_plan_tcp_ring(arena, &nodes, SEND_MS, patience_ms / 2, &tasks);
     string_list environment = checkup->contract
                                   ? contract_environment(arena, checkup->contract)

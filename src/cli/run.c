@@ -49,13 +49,10 @@ const struct command command_run = {
         "With no\n"
         "contract, it surveys the nodes under built-in health gates, and with "
         "--approve also\n"
-        "loads their GPUs for half a minute. The stages storage, scheduler, "
-        "contention,\n"
-        "train and drills run if the contract has a section of their name. Else they, "
-        "like\n"
-        "inference and soak, are judged on logs from `shakedown import`. After Ctrl-C "
-        "or a\n"
-        "crash, the same command goes on where it stopped.\n"
+        "loads their GPUs for half a minute. The stages storage, scheduler, contention,\n"
+        "train, inference and drills run if the contract has a section of their name.\n"
+        "Else they, like soak, are judged on logs from `shakedown import`. After Ctrl-C\n"
+        "or a crash, the same command goes on where it stopped.\n"
         "Exit status: 0 accept, 1 reject, 2 bad input, 3 conditional accept, 4 hold.",
     .options =
         (const struct option[]){
@@ -67,7 +64,7 @@ const struct command command_run = {
              false},
             {"deadline", "TIME",
              "Stop a task after this long (default: the stage's own)", false},
-            {"approve", NULL, "The nodes are drained and ready: stress tests may run",
+            {"approve", NULL, "Stress may run: the nodes are drained, or the service may be loaded",
              false},
             {"sudo", NULL,
              "Let the inventory run a fixed list of read-only commands as root", false},
@@ -85,7 +82,8 @@ const struct command command_run = {
                 "  shakedown run node --contract pod-a.yaml --launcher slurm "
                 "--partition gpu --budget 40m\n"
                 "  shakedown run --contract pod-a.yaml --launcher kubernetes "
-                "--pod-template pod.yaml\n",
+                "--pod-template pod.yaml\n"
+                "  shakedown run inference --contract serving.yaml --approve\n",
     .more_help = cli_list_stages,
     .run = run,
 };

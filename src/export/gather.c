@@ -224,11 +224,26 @@ static int learn_outputs(struct scrubber *scrubber, struct campaign *campaign,
         for (size_t o = 0; o < attempt->outputs.count && result == 0; o++)
             if ((result = campaign_read_output(campaign, &attempt->outputs.items[o],
                                                &bytes, err)) == 0 &&
-                (result = decode_text(&bytes, INPUT_LIMIT_BYTES, err)) == 0)
+                (result = decode_text(&bytes, INPUT_LIMIT_BYTES, err)) == 0) {
+                sections_learn_output(scrubber, buffer_text(&bytes));
                 scrub_learn(scrubber, buffer_text(&bytes), TEXT_LOG);
+                }
     }
     buffer_release(&bytes);
     return result;
+}
+
+static int rename_traffic(struct scrubber *scrubber, struct campaign *campaign,
+                          struct error *err)
+{
+    VEC_EACH(frozen, &campaign->contracts) {
+        struct contract *contract = frozen_contract_load(campaign, frozen, err);
+        if (!contract)
+            return -1;
+        sections_rename_traffic(scrubber, contract);
+        contract_destroy(contract);
+    }
+    return 0;
 }
 
 int gather_identifiers(struct scrubber *scrubber, struct campaign *campaign,
@@ -246,7 +261,7 @@ int gather_identifiers(struct scrubber *scrubber, struct campaign *campaign,
     int result = journal_replay(&journal, campaign->folder, learn_entry,
                                 &(struct reading_input){scrubber, campaign}, err);
     journal_release(&journal);
-    return result < 0 || learn_outputs(scrubber, campaign, err) < 0
+    return result < 0 || learn_outputs(scrubber, campaign, err) < 0 || scrub_settle(scrubber, err) < 0
                ? -1
-               : scrub_settle(scrubber, err);
+               : rename_traffic(scrubber, campaign, err);
 }

@@ -110,7 +110,14 @@ void scrub_learn(struct scrubber *scrubber, const char *text, enum text_kind kin
 void scrub_replace(struct scrubber *scrubber, const char *text, enum text_kind kind,
                    struct buffer *out)
 {
+    size_t before = out->length;
     pass(&(struct scan){scrubber, text, kind, .out = out});
+    VEC_EACH(digest, &scrubber->digests) {
+        size_t length = strlen(digest->old);
+        for (char *at = buffer_text(out) + before; (at = strstr(at, digest->old));
+             at += length)
+            memcpy(at, digest->new, length);
+    }
 }
 
 const char *scrub_copy(struct scrubber *scrubber, struct arena *arena, const char *text,

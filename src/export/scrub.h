@@ -19,12 +19,17 @@ enum text_kind {
 
 struct name_node;
 
+struct renamed_digest {
+    const char *old, *new; /* of one length */
+};
+
 /* Ready to use when zeroed. Learn all text, settle, and only then replace. */
 struct scrubber {
     struct aliases table;
     struct name_node *roots[256];
     struct map words;    /* ordinary ones, in lower case */
     struct map versions; /* which may look like addresses */
+    VEC(struct renamed_digest) digests;
 };
 
 /* Say which words are ordinary. Do so before adding names. */

@@ -5,9 +5,11 @@
 
 #include "base/text.h"
 #include "contract/drills.h"
+#include "contract/inference.h"
 #include "contract/scheduler.h"
 #include "contract/storage.h"
 #include "export/scan.h"
+#include "tools/observed.h"
 
 /* Kubernetes' own resources and labels are spelt like hosts. */
 static bool is_public(const char *name)
@@ -92,8 +94,61 @@ static void learn_text(struct scrubber *scrubber, const char *text)
     }
 }
 
+static void learn_json(struct scrubber *scrubber, json_t *json) // NOLINT(misc-no-recursion)
+{
+    const char *key;
+    size_t index;
+    json_t *inner;
+    learn_text(scrubber, json_string_value(json));
+    json_array_foreach(json, index, inner)
+        learn_json(scrubber, inner);
+    json_object_foreach(json, key, inner)
+        learn_json(scrubber, inner);
+}
+
+static void learn_json_text(struct scrubber *scrubber, const char *text, size_t length)
+{
+    json_t *json = json_loadb(text, length, 0, NULL);
+    learn_json(scrubber, json);
+    json_decref(json);
+}
+
+/* Most lines are of requests that went well, and hold no text but ours. */
+void sections_learn_output(struct scrubber *scrubber, const char *text)
+{
+    static const char *const keys[] = {"\"plan\"", "\"text\"", "\"reply\"", "\"source\""};
+    for (const char *at = strstr(text, OBSERVED_MARK("inference")), *end;
+         at && (at = strchr(at, '{')); at = end) {
+        bool has_text = false;
+        end = strchrnul(at, '\n');
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            has_text |= memmem(at, (size_t)(end - at), keys[i], strlen(keys[i])) != NULL;
+        if (has_text)
+            learn_json_text(scrubber, at, (size_t)(end - at));
+    }
+}
+
+void sections_rename_traffic(struct scrubber *scrubber, const struct contract *contract)
+{
+    struct arena *arena = &scrubber->table.arena;
+    struct inference_method scrubbed = {0};
+    struct error ignored;
+    if (!contract->inference)
+        return;
+    const struct doc *node = doc_parse(
+        arena, "inference",
+        scrub_copy(scrubber, arena, contract->inference->text, TEXT_PROSE), &ignored);
+    if (node && inference_read(arena, &scrubbed, node, &ignored) == 0)
+        VEC_PUSH(arena, &scrubber->digests,
+                 (struct renamed_digest){inference_traffic(arena, contract->inference),
+                                         inference_traffic(arena, &scrubbed)});
+}
+
 void sections_learn(struct scrubber *scrubber, const struct contract *contract)
 {
+    if (contract->inference)
+        learn_json_text(scrubber, contract->inference->text,
+                        strlen(contract->inference->text));
     if (contract->storage)
         learn_text(scrubber, contract->storage->text);
     for (int kind = 0; contract->scheduler && kind < SCHEDULER_COUNT; kind++)
@@ -102,15 +157,8 @@ void sections_learn(struct scrubber *scrubber, const struct contract *contract)
          i++)
         learn_text(scrubber, contract->scheduler->checks.items[i].script);
     for (size_t i = 0; contract->drills && i < contract->drills->drills.count; i++) {
-        json_t *fields =
-                   drill_json(&contract->drills->drills.items[i], &contract->cluster),
-               *value, *inner;
-        const char *key, *name;
-        json_object_foreach(fields, key, value) {
-            learn_text(scrubber, json_string_value(value));
-            json_object_foreach(value, name, inner)
-                learn_text(scrubber, json_string_value(inner));
-        }
+        json_t *fields = drill_json(&contract->drills->drills.items[i], &contract->cluster);
+        learn_json(scrubber, fields);
         json_decref(fields);
     }
 }

@@ -7,3 +7,8 @@
 
 /* Of `storage`, `scheduler` and `drills`. Add the cluster's own hosts first. */
 void sections_learn(struct scrubber *scrubber, const struct contract *contract);
+/* The same for what the inference probe quotes: its URLs, replies and errors. */
+void sections_learn_output(struct scrubber *scrubber, const char *text);
+/* Once settled. Aliases in its prompts give the agreed traffic another digest, and its
+ * runs must then have that one. */
+void sections_rename_traffic(struct scrubber *scrubber, const struct contract *contract);

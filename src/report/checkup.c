@@ -258,7 +258,7 @@ static void check_path(struct checkup *checkup, const struct seen_node *node)
     say_of_pair(&checkup->pool.arena, &checkup->checks, node, remark);
 }
 
-static void miss(struct checkup *checkup, const struct seen_node *node,
+void checkup_miss(struct checkup *checkup, const struct seen_node *node,
                  stage_set stages, const char *topic, const char *text,
                  const char *remedy)
 {
@@ -275,32 +275,33 @@ static void find_missing(struct checkup *checkup, const struct seen_node *node)
         driven |= stage_driver_find((enum stage)stage, checkup->contract)
                       ? STAGE_BIT(stage)
                       : 0;
+    driven &= ~STAGE_BIT(STAGE_INFERENCE); /* which needs only its clients */
     if (node->report.problem) {
-        miss(checkup, node, driven, "reach", "no answer",
+        checkup_miss(checkup, node, driven, "reach", "no answer",
              "mend the cause above, or allow more --patience");
         return;
     }
     if (!node->inventory.whole)
-        miss(checkup, node, driven, "inventory", "no inventory",
+        checkup_miss(checkup, node, driven, "inventory", "no inventory",
              "see where `shakedown probe node --raw` stops there, or allow more "
              "--patience");
     if (needs_tcp(checkup) && path_is_broken(checkup, node))
-        miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
+        checkup_miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
              "no TCP path to the next node, for the tcp.* gates",
              "let the nodes reach each other on ephemeral ports");
     if (needs_tcp(checkup) && checkup->nodes.count < 2)
-        miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
+        checkup_miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
              "no second node, for the tcp.* gates", "name at least two");
     if (node->inventory.whole && !node->gpus)
-        miss(checkup, node, stages_on_gpus(checkup->contract), "gpus", "no GPU",
+        checkup_miss(checkup, node, stages_on_gpus(checkup->contract), "gpus", "no GPU",
              "install the driver, or give the job or pod its GPUs");
     if (node->inventory.whole && !node->active_ports)
-        miss(checkup, node, stages_on_rdma(checkup->contract), "rdma",
+        checkup_miss(checkup, node, stages_on_rdma(checkup->contract), "rdma",
              "no active RDMA port",
              "see ibstat; a container needs the devices passed in");
     for (const struct outside_tool *tool = outside_tools; tool->name; tool++)
         if (node->search.whole && lacks(node, tool))
-            miss(checkup, node, outside_tool_stages(tool, checkup->contract),
+            checkup_miss(checkup, node, outside_tool_stages(tool, checkup->contract),
                  tool->name,
                  arena_printf(&checkup->pool.arena, "no %s", lacks(node, tool)),
                  tool->remedy);
@@ -318,7 +319,7 @@ static void find_missing_client(struct checkup *checkup)
 {
     const char *client = stage_lacks_client(checkup->contract, is_on_controller);
     for (size_t i = 0; client && i < checkup->nodes.count; i++)
-        miss(
+        checkup_miss(
             checkup, checkup->nodes.items[i], STAGE_BIT(STAGE_SCHEDULER), "clients",
             arena_printf(&checkup->pool.arena, "no %s where this command runs", client),
             "run the stage where the scheduler's clients work");
@@ -334,6 +335,7 @@ void checkup_conclude(struct checkup *checkup)
         find_missing(checkup, *node);
     }
     find_missing_client(checkup);
+    checkup_inference(checkup);
     for (size_t i = 0; i < COUNT_OF(checks); i++)
         VEC_EACH(node, &checkup->nodes)
             if (!(*node)->report.problem)

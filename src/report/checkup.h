@@ -47,6 +47,12 @@ void checkup_add_node(struct checkup *checkup, const char *name);
 /* Takes the runs of the inventory, the search for programs and the TCP probe. */
 struct sink checkup_sink(struct checkup *checkup);
 void checkup_conclude(struct checkup *checkup);
+/* Say that the node keeps these stages from running. */
+void checkup_miss(struct checkup *checkup, const struct seen_node *node, stage_set stages,
+                  const char *topic, const char *text, const char *remedy);
+
+/* checkup_inference.c */
+void checkup_inference(struct checkup *checkup);
 
 /* checkup_print.c */
 void checkup_print(FILE *out, const struct checkup *checkup);

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "contract/inference.h"
 #include "contract/methods.h"
 #include "judge/frozen.h"
 #include "tools/tool.h"
@@ -111,6 +112,15 @@ static int check_visible_copy(struct ledger *ledger, const struct contract *froz
                      path);
 }
 
+static void declare_keys(const struct contract *contract)
+{
+    if (!contract || !contract->inference)
+        return;
+    secrets_declare(contract->inference->key_variable);
+    VEC_EACH(tenant, &contract->inference->tenants)
+        secrets_declare(tenant->key_variable);
+}
+
 int ledger_open(struct ledger *ledger, const struct ledger_request *request,
                 struct error *err)
 {
@@ -132,6 +142,8 @@ int ledger_open(struct ledger *ledger, const struct ledger_request *request,
     if (!frozen && !ledger->contract)
         return error_set(err, "%s holds no contract yet: give --contract",
                          request->folder);
+    declare_keys(frozen);
+    declare_keys(ledger->contract);
     if (!ledger->contract ||
         (frozen &&
          frozen_contract_is(VEC_LAST(&campaign->contracts), ledger->contract))) {

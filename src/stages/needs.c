@@ -2,6 +2,7 @@
 #include "stages/needs.h"
 
 #include "base/text.h"
+#include "contract/inference.h"
 #include "contract/scheduler.h"
 #include "stages/node/outside.h"
 #include "stages/rdma/tests.h"
@@ -109,7 +110,7 @@ stage_set stages_on_gpus(const struct contract *contract)
          kind++)
         if (scheduler_tests(&contract->scheduler->sites[kind], TEST_BANDWIDTH))
             placed = ON(SCHEDULER);
-    return placed | STAGES_COLLECTIVE | ON(CONTENTION) | ON(INFERENCE) | ON(SOAK) |
+    return placed | STAGES_COLLECTIVE | ON(CONTENTION) | ON(SOAK) | (contract && contract->inference ? 0 : ON(INFERENCE)) |
            (contract && contract->train.workload.on_cpu ? 0 : ON(TRAIN));
 }
 stage_set stages_on_rdma(const struct contract *contract)
@@ -166,4 +167,22 @@ void stage_plan_search(struct arena *arena, const string_list *nodes, task_list 
                  (struct member){.node = *node, .argv = argv, .tool = "csv"});
         VEC_PUSH(arena, tasks, task);
     }
+}
+
+bool stage_sends_from(const struct contract *contract, const char *node)
+{
+    return contract && contract->inference && list_has(&contract->inference->clients, node);
+}
+
+void stage_plan_libcurl(struct arena *arena, const char *node, task_list *tasks)
+{
+    struct task task = {.name = arena_printf(arena, "libcurl %s", node),
+                        .deadline_ms = DEADLINE_MS,
+                        .output_limit = OUTPUT_LIMIT};
+    struct member member = {
+        .node = node,
+        .argv = TASK_WORDS(arena, TASK_SELF, "probe", "libcurl", "--raw"),
+        .tool = "csv"};
+    VEC_PUSH(arena, &task.members, member);
+    VEC_PUSH(arena, tasks, task);
 }

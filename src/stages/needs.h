@@ -40,3 +40,8 @@ const char *stage_lacks_client(const struct contract *contract,
 
 /* One task for each node, which looks for the programs and runs none of them. */
 void stage_plan_search(struct arena *arena, const string_list *nodes, task_list *tasks);
+
+/* Whether the node is one of the clients of `inference`; the contract may be NULL. */
+bool stage_sends_from(const struct contract *contract, const char *node);
+/* A task that reports libcurl as if it were a program. */
+void stage_plan_libcurl(struct arena *arena, const char *node, task_list *tasks);

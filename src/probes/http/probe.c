@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0
+ * For `doctor`: whether this machine has a libcurl that the probes can use. */
+#include "probes/http/library.h"
+#include "probes/probe.h"
+
+static bool capture(FILE *out, const struct probe_request *request)
+{
+    struct error ignored;
+    (void)request;
+    fprintf(out, "metric,value,unit,program\ndoctor.found,%d,count,libcurl\n",
+            libcurl_open(&ignored) == 0);
+    return true;
+}
+
+const struct probe probe_libcurl = {
+    .name = "libcurl",
+    .summary = "Whether libcurl can be opened; it calls nothing",
+    .tool = "csv",
+    .capture = capture,
+};
