@@ -71,7 +71,8 @@ static const char *what_its_kind_needs(const struct drill *drill)
     static const char *const needs[][2] = {{"path", "path"},
                                            {"server", "admission"},
                                            {"control", "management"},
-                                           {"restart", "restart"}};
+                                           {"restart", "restart"},
+{"replica", "service"}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (text_equal(drill->kind, needs[i][0]))
             return needs[i][1];
@@ -143,6 +144,7 @@ static int read_drill(struct contract *contract, const struct doc *node,
     if (drill->admission.submit && drill->admission.after <= 0)
         drill->admission.after = drill->hold / 2;
     const char *flaw = flaw_of_job(drill) ? flaw_of_job(drill) : flaw_of_times(drill);
+    flaw = flaw ? flaw : drill_settle_service(contract, drill);
     return flaw ? doc_fail(node, err, "drill %s: %s", drill->id, flaw) : 0;
 }
 
@@ -187,6 +189,12 @@ static void derive_gates(struct contract *contract)
         drill_derive_gates(contract, drill);
 }
 
+static void follow_gates(struct contract *contract)
+{
+    VEC_EACH(drill, &contract->drills->drills)
+        drill_derive_tails(contract, drill);
+}
+
 static void add_terms(struct arena *arena, const struct contract *contract,
                       pair_list *terms)
 {
@@ -198,4 +206,4 @@ const struct method_section method_drills = {.stage = STAGE_DRILLS,
                                              .read = read_section,
                                              .describe = describe,
                                              .derive_gates = derive_gates,
-                                             .add_terms = add_terms};
+                                             .add_terms = add_terms, .follow_gates = follow_gates};

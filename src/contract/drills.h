@@ -51,6 +51,13 @@ struct drill {
         double interval;
         string_list healthy, gap;
     } monitoring;
+    struct {
+        /* Which traffic goes where, in words; NULL if the drill sends none. */
+        const char *traffic;
+        double completion_percent, within, outage, retry_percent, background_percent;
+        double slowdown_percent, cache_percent;
+        const char *percentile;
+    } service;
     pair_list beside; /* name -> command */
 };
 
@@ -72,5 +79,10 @@ int drill_from_json(struct arena *arena, const json_t *json, struct drill *drill
                     struct cluster *cluster, struct error *err);
 void drill_add_terms(struct arena *arena, const struct drill *drill, pair_list *terms);
 
+/* drills_service.c. Returns what is wrong with its `service`, or NULL. */
+const char *drill_settle_service(struct contract *contract, struct drill *drill);
+
 /* drills_gates.c. Add the gates that follow from what a drill promises. */
 void drill_derive_gates(struct contract *contract, const struct drill *drill);
+/* And those that follow from the contract's gates on the tails of inference. */
+void drill_derive_tails(struct contract *contract, const struct drill *drill);

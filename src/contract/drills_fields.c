@@ -11,6 +11,8 @@
 #define LONGEST_S 86400.0
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+enum { MOST_RISE_PERCENT = 100000 };
+
 enum field_type { FIELD_TEXT, FIELD_TIME, FIELD_PERCENT, FIELD_WORDS, FIELD_HOSTS };
 
 struct field {
@@ -19,16 +21,18 @@ struct field {
     enum field_type type;
     bool is_needed; /* where its section is there */
     const char *const *choices;
+    int most_percent; /* if not 100 */
 };
 
 #define OWN(key, type) NULL, #key, offsetof(struct drill, key), FIELD_##type
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define IN(part, key, type) #part, #key, offsetof(struct drill, part.key), FIELD_##type
+#define SHARE(key, member) "service", key, offsetof(struct drill, service.member), FIELD_PERCENT
 
 static const struct field fields[] = {
     {OWN(id, TEXT), true},
     {OWN(kind, TEXT), true,
-     WORDS("path", "server", "control", "restart", "monitoring")},
+     WORDS("path", "server", "control", "restart", "monitoring", "replica")},
     {OWN(fault, TEXT), true},
     {OWN(inject, TEXT), true},
     {OWN(confirm, TEXT)},
@@ -69,6 +73,14 @@ static const struct field fields[] = {
     {IN(monitoring, interval, TIME), true},
     {IN(monitoring, healthy, WORDS)},
     {IN(monitoring, gap, WORDS)},
+    {SHARE("completion", completion_percent), true},
+    {IN(service, within, TIME), true},
+    {IN(service, outage, TIME)},
+    {SHARE("retries", retry_percent), .most_percent = MOST_RISE_PERCENT},
+    {SHARE("background", background_percent)},
+    {SHARE("slowdown", slowdown_percent), .most_percent = MOST_RISE_PERCENT},
+    {IN(service, percentile, TEXT), false, WORDS("50", "90", "95", "99", "99.9")},
+    {SHARE("cache", cache_percent)},
 };
 
 #define EACH_FIELD(field)                                                              \
@@ -127,9 +139,10 @@ static int read_amount(struct arena *arena, const struct doc *map,
     bool is_time = field->type == FIELD_TIME;
     if (doc_measure(arena, map, field->key, is_time ? "s" : "%", value, err) < 0)
         return -1;
-    if (*value < SHORTEST_S || *value > (is_time ? LONGEST_S : 100))
+    int most = field->most_percent ? field->most_percent : 100;
+    if (*value < SHORTEST_S || *value > (is_time ? LONGEST_S : most))
         return doc_fail(doc_get(map, field->key), err, "%s lies between %s", field->key,
-                        is_time ? "10 ms and 1 d" : "0.01% and 100%");
+                        is_time ? "10 ms and 1 d" : arena_printf(arena, "0.01%% and %d%%", most));
     return 0;
 }
 
@@ -220,6 +233,8 @@ static pair_list describe_fields(struct arena *arena, const struct drill *drill)
         VEC_PUSH(arena, &pairs,
                  (struct pair){arena_printf(arena, "beside.%s", command->key),
                                command->value});
+    if (drill->service.traffic)
+        VEC_PUSH(arena, &pairs, (struct pair){"service.traffic", drill->service.traffic});
     VEC_PUSH(arena, &pairs, (struct pair){"in_service", drill->in_service});
     return pairs;
 }
@@ -273,7 +288,8 @@ int drill_from_json(struct arena *arena, const json_t *json, struct drill *drill
 {
     const char *key;
     const json_t *value;
-    *drill = (struct drill){.in_service = json_copy_text(arena, json, "in_service")};
+    *drill = (struct drill){.in_service = json_copy_text(arena, json, "in_service"),
+        .service.traffic = json_copy_text(arena, json, "service.traffic")};
     EACH_FIELD(field)
     {
         const char *text = json_copy_text(arena, json, name_of(arena, field));

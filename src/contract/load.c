@@ -445,9 +445,12 @@ static int read_gates(struct loader *l)
         derive_cluster_gates(contract);
     drop_inapplicable(l);
     if (sections_add_gates(contract, l->root, l->err) < 0 ||
-        add_gates(l, l->root, NULL) < 0 || read_exclusions(l) < 0)
+        add_gates(l, l->root, NULL) < 0)
         return -1;
-    return finish_gates(l);
+    for (const struct method_section *const *method = method_table; *method; method++)
+        if ((*method)->follow_gates && methods_describe(contract, (*method)->stage))
+            (*method)->follow_gates(contract);
+    return read_exclusions(l) < 0 ? -1 : finish_gates(l);
 }
 
 static int read_contract(struct loader *l, const char *text)

@@ -24,6 +24,8 @@ struct method_section {
     void (*add_terms)(struct arena *arena, const struct contract *contract,
                       pair_list *terms);
     bool needs_no_nodes; /* it may stand in a contract without cluster.nodes */
+    /* Optional: add the gates that follow from the contract's own. It replaces none. */
+    void (*follow_gates)(struct contract *contract);
 };
 
 extern const struct method_section *const method_table[]; /* NULL-terminated */

@@ -7,12 +7,15 @@
 #include "base/text.h"
 #include "contract/drills.h"
 #include "judge/tally.h"
+#include "tools/drill/phases.h"
 
 #define SERVERS "Have the storage's servers, and the network to them, checked"
 #define WHOLE_JOBS "Have the scheduler admit a job only with all of its nodes"
 #define TOPOLOGY "Give the scheduler the contract's leaves and NVLink domains"
 #define CONFINE "Have the scheduler confine each job to its own GPU devices"
 #define PREEMPTION "Check the scheduler's mode of preemption, grace time and requeueing"
+#define WRONG_OUTPUT "Keep users off this serving build until the cause is found"
+#define SLOWER "the service is too slow after the restore"
 
 /* The first that fits counts. */
 static const struct advice {
@@ -62,12 +65,27 @@ static const struct advice {
     {"drills.misplaced", "new jobs land on the lost server"},
     {"drills.job*", "the running job does not fare as promised"},
     {"drills.restart*", "the job does not restart in time"},
+    {"drills.lost_requests", "too many requests are lost"},
     {"drills.los*", "the restart does not bring back what was saved"},
     {"drills.wrong_restores", "the restart does not bring back what was saved"},
     {"drills.management*", "management is out for too long"},
     {"drills.false_health", "a silent node is shown as healthy",
      "Have the monitor show a gap where it has no samples"},
     {"drills.monitor_back", "the monitor does not come back"},
+    {"drills.completion", "too many requests are lost"},
+    {"drills.retr*", "requests need too many retries"},
+    {"drills.service_back", "the service does not become whole again"},
+    {"drills.service_*", "the service takes too long to recover"},
+    {"drills.wrong", "the service gives wrong output", WRONG_OUTPUT},
+    {"drills.leaks", "one tenant's text reaches another", WRONG_OUTPUT},
+    {"drills.replicas_back", "a replica does not serve again"},
+    {"drills.queued", "requests are left in a replica's queue"},
+    {"drills.cache_held", "a replica does not free its cache"},
+    {"drills.slowdown", SLOWER},
+    {"drills.ttft", SLOWER},
+    {"drills.itl", SLOWER},
+    {"drills.tpot", SLOWER},
+    {"drills.latency", SLOWER},
     {"drills.*"},
 };
 
@@ -191,6 +209,15 @@ static bool blame_storage(const struct judge *judge, const struct gate_result *r
     return true;
 }
 
+static bool is_of_service(const char *metric)
+{
+    static const char *const patterns[] = {DRILL_SERVICE_METRICS};
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (metric_matches(patterns[i], metric))
+            return true;
+    return false;
+}
+
 static void blame_drill(struct judge *judge, const struct observation *failure,
                         struct likely_cause *cause)
 {
@@ -207,7 +234,8 @@ static void blame_drill(struct judge *judge, const struct observation *failure,
         text_starts(failure->metric, "drills.counter"))
         cause->layer = "fabric";
     if (text_starts(failure->metric, "drills.los") ||
-        text_equal(failure->metric, "drills.wrong_restores"))
+        text_equal(failure->metric, "drills.wrong_restores") ||
+        is_of_service(failure->metric))
         cause->layer = "workload";
     if (drill)
         cause->hosts = &drill->radius;

@@ -103,7 +103,14 @@ static struct lack lack_of(struct guide *g, struct arena *scratch)
 {
     struct course *course = g->course;
     struct lack lack = {0};
-    if (course->phase == PHASE_INJECT || course->phase == PHASE_HOLD)
+    const char *alarm = g->subject->alarm ? g->subject->alarm(g->subject) : NULL;
+    if (alarm && course->phase < PHASE_INJECT)
+        return (struct lack){alarm, true};
+    if (alarm && !g->is_aborted && course->phase < PHASE_OVER) {
+        g->is_aborted = true;
+        say(g, "abort", alarm);
+    }
+    if (!g->is_aborted && (course->phase == PHASE_INJECT || course->phase == PHASE_HOLD))
         watch_for_trouble(g, scratch);
     switch (course->phase) {
     case PHASE_BASELINE:
@@ -123,6 +130,7 @@ static struct lack lack_of(struct guide *g, struct arena *scratch)
     case PHASE_OVER:
         return (struct lack){g->is_busy ? "some command still runs" : NULL};
     default:
+        lack = g->is_aborted ? (struct lack){"it is aborted", true} : lack;
         break;
     }
     return lack.text ? lack : g->subject->lack(g->subject, course, scratch);
@@ -203,7 +211,8 @@ static void drill_the_fault(struct guide *g)
     if (!is_proven || !is_whole || g->is_aborted)
         return;
     go_through(g, PHASE_RECOVERY, drill->wait);
-    go_through(g, PHASE_AFTER, drill->wait);
+    if (!g->is_aborted)
+        go_through(g, PHASE_AFTER, drill->wait);
 }
 
 bool course_run(struct course *course, struct subject *subject)

@@ -29,6 +29,8 @@ struct subject {
                  pollfd_list *fds);
     struct lack (*lack)(struct subject *self, struct course *course,
                         struct arena *scratch);
+    /* Optional: what it has seen that aborts the drill in any phase, or NULL. */
+    const char *(*alarm)(struct subject *self);
 };
 
 /* Returns whether it got to its end. After SIGTERM it only starts the rollback. */

@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "base/interrupt.h"
+#include "probes/drill/served.h"
 #include "probes/drill/services.h"
 #include "probes/probe.h"
 
@@ -83,9 +84,11 @@ static bool drill(struct course *course)
         probe_print(course->checks.out, line);
         return true;
     }
-    struct subject *subject = services_new(course->checks.arena);
-    bool has_ended = course_run(course, subject);
-    services_release(subject);
+    struct subject *services = services_new(course->checks.arena),
+                   *served = served_new(course->checks.arena, services);
+    bool has_ended = course_run(course, course->drill->service.traffic ? served : services);
+    served_release(served);
+    services_release(services);
     return has_ended;
 }
 

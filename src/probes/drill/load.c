@@ -82,6 +82,8 @@ static void take_text(struct load *load, FILE *out, struct arena *arena,
 static void take_line(struct load *load, FILE *out, struct arena *arena,
                       const struct drill *drill, char *text)
 {
+    if (load->take && load->take(load->context, out, text))
+        return;
     json_t *events =
                load->is_job && !drill->job.progress ? train_events_parse(text) : NULL,
            *event;

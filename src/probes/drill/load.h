@@ -9,6 +9,9 @@
 struct load {
     const char *name, *command; /* it is never started if the command is NULL */
     bool is_job;
+    /* Optional: has the first look at each line, and returns whether it took it. */
+    bool (*take)(void *context, FILE *out, const char *text);
+    void *context;
     struct errand errand;
     bool has_run;
     size_t chatter, dropped; /* other lines, since the drill's last turning point */

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "base/arena_defer.h"
 #include "base/text.h"
 
 #define LATEST_S 1e11
@@ -76,6 +77,39 @@ static bool take_line(struct account *account, const struct observed_line *line,
     return true;
 }
 
+struct kept {
+    struct traffic traffic;
+    json_t *others;
+};
+
+static void release_kept(void *context)
+{
+    struct kept *kept = context;
+    traffic_release(&kept->traffic);
+    json_decref(kept->others);
+}
+
+static struct kept *kept_of(struct observed *observed)
+{
+    if (observed->state)
+        return observed->state;
+    struct kept *kept = observed->state = ARENA_NEW(&observed->arena, struct kept);
+    kept->others = json_array();
+    arena_defer(&observed->arena, release_kept, kept);
+    return kept;
+}
+
+void account_keep(struct observed *observed, struct observed_line line)
+{
+    struct kept *kept = kept_of(observed);
+    if (text_equal(json_get_text(line.json, "drill"), "traffic")) {
+        traffic_take(&kept->traffic, json_object_get(line.json, "line"), line.line);
+    } else if (!json_get_text(line.json, "end")) {
+        json_array_append(kept->others, (json_t *)line.json);
+        VEC_PUSH(&observed->arena, &observed->lines, line);
+    }
+}
+
 bool account_gather(struct account *account, struct reading *reading,
                     struct observed *observed)
 {
@@ -83,6 +117,10 @@ bool account_gather(struct account *account, struct reading *reading,
     struct error err;
     int phase = PHASE_BASELINE;
     *account = (struct account){reading, &observed->arena, observed, run};
+    struct traffic *traffic = &kept_of(observed)->traffic;
+    account->traffic = traffic;
+    if (traffic->has_plan)
+        account_finish(&traffic->account);
     for (int i = 0; i < PHASE_COUNT; i++) {
         account->phases[i].began = NAN;
         account->phases[i].status = -1;
@@ -126,6 +164,12 @@ bool account_is_under_fault(const struct account *account, const struct poll *po
 {
     return !poll->is_stopped && poll->began >= account_began(account, PHASE_HOLD) &&
            poll->ended <= account_began(account, PHASE_ROLLBACK);
+}
+
+unsigned account_look_line(const struct account *account, const struct server_look *look)
+{
+    const struct traffic *traffic = account->traffic;
+    return traffic->look_lines.items[look - traffic->server.looks.items];
 }
 
 void account_number(const struct account *account, const char *metric, double value,

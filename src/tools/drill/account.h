@@ -4,6 +4,7 @@
 
 #include "tools/drill/answers.h"
 #include "tools/drill/phases.h"
+#include "tools/drill/traffic.h"
 #include "tools/observed.h"
 
 struct poll {
@@ -34,9 +35,12 @@ struct account {
     bool is_blind; /* it was aborted since the abort command gave no answer */
     unsigned abort_line;
     struct map polls;
+    const struct traffic *traffic; /* empty if the drill sent none */
 };
 
-/* account.c. Returns whether the output is whole; if not, the run is incomplete. */
+/* account.c. For observed_follow(): the traffic's lines are too many to keep. */
+void account_keep(struct observed *observed, struct observed_line line);
+/* Returns whether the output is whole; if not, the run is incomplete. */
 bool account_gather(struct account *account, struct reading *reading,
                     struct observed *observed);
 /* All polls of a check; `node` is NULL but for the monitor. */
@@ -45,6 +49,7 @@ poll_list account_polls(const struct account *account, const char *check,
 double account_began(const struct account *account, enum phase phase);
 /* Whether a poll lay wholly between the injection's end and the rollback. */
 bool account_is_under_fault(const struct account *account, const struct poll *poll);
+unsigned account_look_line(const struct account *account, const struct server_look *look);
 void account_number(const struct account *account, const char *metric, double value,
                     unsigned line);
 void account_lack(const struct account *account, const char *metric, const char *format,
@@ -58,5 +63,11 @@ void counters_emit(const struct account *account);
 void course_emit(const struct account *account);
 void job_emit(const struct account *account);
 int job_saw_fault(const struct account *account);
+/* serving.c. Why the traffic has tested nothing; NULL if it has, or there was none. */
+const char *serving_doubt(const struct account *account);
+int serving_saw_fault(const struct account *account);
+void serving_emit(const struct account *account);
+void serving_emit_wrong(const struct account *account);
+void replicas_emit(const struct account *account, const replica_list *replicas);
 /* state.c, if the job printed events. With `goes_on`, it was only we who ended it. */
 void state_emit(const struct account *account, bool goes_on);

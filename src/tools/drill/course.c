@@ -141,6 +141,66 @@ static void emit_job(const struct account *account)
                  fmax(STALL_IN_STEPS * usual, account->drill.poll));
 }
 
+/* Trouble that is no more than `poll` apart is one stretch. */
+static void emit_requests(const struct account *account)
+{
+    const struct traffic *traffic = account->traffic;
+    struct lane lane = {account, "service"};
+    const struct request_entry *first = NULL;
+    double since = traffic_moment(traffic, 0), until = since;
+    VEC_EACH(request, &traffic->account.requests) {
+        double due = traffic_moment(traffic, request->due);
+        if (first && due > until + account->drill.poll) {
+            emit(&lane, "losing requests", since, until, first->line);
+            since = until;
+            first = NULL;
+        }
+        if (!request_is_troubled(request))
+            continue;
+        if (!first) {
+            emit(&lane, "serving", since, due, request->line);
+            since = due;
+            first = request;
+        }
+        until = fmax(until, traffic_moment(traffic, request_trouble_time(request)));
+    }
+    if (traffic->account.requests.count)
+        emit(&lane, first ? "losing requests" : "serving", since,
+             fmax(until, traffic_moment(traffic, VEC_LAST(&traffic->account.requests)->due)),
+             first ? first->line : account->run->line);
+}
+
+static void emit_replica(struct lane lane, const struct replica *replica)
+{
+    const struct traffic *traffic = lane.account->traffic;
+    const struct server_look *first = replica->first;
+    for (const struct server_look *look = first; look <= replica->last; look++) {
+        if (!text_equal(look->source, first->source) ||
+            (!look->page == !first->page && look != replica->last))
+            continue;
+        emit(&lane, first->page ? "up" : "down", traffic_moment(traffic, first->t_us),
+             traffic_moment(traffic, look->t_us), account_look_line(lane.account, first));
+        first = look;
+    }
+}
+
+/* Only those that were lost. */
+static void emit_replicas(const struct account *account)
+{
+    const struct traffic *traffic = account->traffic;
+    replica_list replicas = traffic_replicas(
+        account->arena, traffic, traffic_time(traffic, account_began(account, PHASE_INJECT)),
+        traffic_time(traffic, account_began(account, PHASE_ROLLBACK)));
+    for (size_t i = 0, shown = 0; i < replicas.count && shown < MOST_MONITORED; i++) {
+        const struct replica *replica = replicas.items[i];
+        if (!replica->was_lost && replica->last->page)
+            continue;
+        shown++;
+        emit_replica((struct lane){account, arena_printf(account->arena, "replica %s", replica->first->source)},
+                     replica);
+    }
+}
+
 void course_emit(const struct account *account)
 {
     const struct drill *drill = &account->drill;
@@ -150,6 +210,8 @@ void course_emit(const struct account *account)
     emit_check(account, "alarm", "raised", "quiet");
     emit_check(account, "management", "up", "down");
     emit_job(account);
+    emit_requests(account);
+    emit_replicas(account);
     for (size_t i = 0; i < drill->targets.count && i < MOST_MONITORED; i++)
         emit_monitor(account, drill->targets.items[i]);
 }

@@ -20,6 +20,8 @@ enum { NEWEST_VERSION = 1 };
         "drills.wrong_restores", "drills.loss_difference", "drills.management*",       \
         "drills.false_health", "drills.monitor*"
 
+static const char *const serving_yields[] = {DRILL_SERVICE_METRICS, NULL};
+static const char *const wrong_yields[] = {DRILL_WRONG_METRICS, NULL};
 static const char *const safety_yields[] = {OF_SAFETY, NULL}, *const recovery_yields[] =
                                                                   {OF_RECOVERY, NULL};
 
@@ -81,7 +83,7 @@ static int count_sightings(const struct account *account)
             poll->status == 0 && poll->ended >= account_began(account, PHASE_INJECT);
     if (account->drill.confirm && !is_confirmed)
         return 0;
-    return is_confirmed + services_saw_fault(account) + job_saw_fault(account);
+    return is_confirmed + services_saw_fault(account) + job_saw_fault(account) + serving_saw_fault(account);
 }
 
 /* A link or a server that came back by itself would look like a recovery, and a job
@@ -126,6 +128,8 @@ static const char *why_untested(const struct account *account)
         return "`confirm` shows that the fault went away before the rollback";
     if (count_sightings(account))
         return NULL;
+    if (!account->drill.confirm && serving_doubt(account))
+        return serving_doubt(account);
     return account->drill.confirm
                ? "`confirm` never showed the fault, so the drill proves nothing"
                : "the fault never showed in any check, so the drill proves nothing; if "
@@ -144,28 +148,57 @@ static void emit_fault(const struct account *account, unsigned line)
     account_number(account, "drills.fault_time", seconds, line);
 }
 
-static int emit_recovery(struct account *account, struct error *err)
+static void emit_recovery(const struct account *account)
+{
+    emit_fault(account, account->phases[PHASE_INJECT].line);
+    services_emit(account);
+    counters_emit(account);
+    monitor_emit(account);
+    job_emit(account);
+}
+
+static void emit_serving(const struct account *account)
+{
+    serving_emit(account);
+    if (!account->traffic->account.wrong.text)
+        serving_emit_wrong(account);
+}
+
+/* What may be in doubt while the rest is not. */
+struct part {
+    uint64_t number;
+    const char *const *yields;
+    void (*emit)(const struct account *account);
+};
+
+static int emit_part(struct account *account, struct part part, const char *doubt,
+                     struct error *err)
 {
     struct reading *reading = account->reading;
     unsigned line = account->phases[PHASE_INJECT].line;
-    const char *doubt = why_untested(account);
     struct run *run = account->run = reading_new_run(reading, line);
-    run->yields = recovery_yields;
-    run->content = hash_text(1, json_get_text(account->observed->first, "time"));
+    run->yields = part.yields;
+    run->content = hash_text(part.number, json_get_text(account->observed->first, "time"));
     reading_fact(reading, run, "drill", account->drill.id);
     if (doubt)
         reading_mark(reading, run, RUN_INCOMPLETE, line, "%s", doubt);
     if (reading_open(reading, run, err) < 0)
         return -1;
-    if (!doubt) {
-        emit_fault(account, line);
-        services_emit(account);
-        counters_emit(account);
-        monitor_emit(account);
-        job_emit(account);
-    }
+    if (!doubt)
+        part.emit(account);
     reading_close(reading, run);
     return 0;
+}
+
+static int emit_tested(struct account *account, struct error *err)
+{
+    const char *doubt = why_untested(account);
+    if (emit_part(account, (struct part){1, recovery_yields, emit_recovery}, doubt, err) < 0)
+        return -1;
+    if (!account->drill.service.traffic)
+        return 0;
+    return emit_part(account, (struct part){2, serving_yields, emit_serving},
+                     doubt ? doubt : serving_doubt(account), err);
 }
 
 static void check_injected(const struct account *account)
@@ -196,7 +229,12 @@ static int read_drill(struct reading *reading, struct observed *observed,
         emit_safety(&account);
     course_emit(&account);
     reading_close(reading, run);
-    return is_whole ? emit_recovery(&account, err) : 0;
+    if (is_whole && emit_tested(&account, err) < 0)
+        return -1;
+    /* Wrong output counts however the drill went, even if it never began. */
+    return account.traffic->account.wrong.text
+               ? emit_part(&account, (struct part){3, wrong_yields, serving_emit_wrong}, NULL, err)
+               : 0;
 }
 
 static struct named_nodes listed(const struct account *account, const char *key)
@@ -270,7 +308,7 @@ static bool recognise_drill(const char *text)
 
 static int read_drills(struct reading *reading, struct error *err)
 {
-    return observed_read(reading, "drill", NEWEST_VERSION, read_drill, err);
+    return observed_follow(reading, "drill", NEWEST_VERSION, account_keep, read_drill, err);
 }
 
 static bool recognise_review(const char *text)
@@ -288,7 +326,7 @@ const struct tool tool_drill = {
     .summary = "A drill of shakedown run drills",
     .input = TOOL_LOG,
     .is_ours = true,
-    .yields = (const char *const[]){OF_SAFETY, OF_RECOVERY, NULL},
+    .yields = (const char *const[]){OF_SAFETY, OF_RECOVERY, DRILL_SERVICE_METRICS, NULL},
     .command = "shakedown run drills --approve",
     .explains_exit = true,
     .recognise = recognise_drill,

@@ -34,6 +34,25 @@ static const struct label outcomes[] = {
     {"drills.false_health", "Healthy samples from a silenced node"},
     {"drills.monitor_gap", "The monitor's gap"},
     {"drills.monitor_back", "The monitor came back"},
+    {"drills.offered", "Requests offered"},
+    {"drills.lost_requests", "Requests lost"},
+    {"drills.completion", "Requests completed"},
+    {"drills.retries", "Most retries of one request"},
+    {"drills.retry_share", "Retries, of the requests"},
+    {"drills.service_outage", "Requests met trouble for"},
+    {"drills.service_back", "The service was whole again"},
+    {"drills.service_return", "Time to that, from the rollback"},
+    {"drills.wrong", "Wrong replies"},
+    {"drills.leaks", "Replies with another tenant's text"},
+    {"drills.checked", "Known answers checked afterwards"},
+    {"drills.ttft", "First token afterwards"},
+    {"drills.itl", "Between tokens afterwards"},
+    {"drills.tpot", "Time for each token afterwards"},
+    {"drills.latency", "Last token afterwards"},
+    {"drills.slowdown", "Tails afterwards, beyond those before"},
+    {"drills.replicas_back", "Replicas that serve at the end"},
+    {"drills.queued", "Requests left in a queue"},
+    {"drills.cache_held", "Cache still held"},
     {"drills.rollback_failed", "The rollback succeeded"},
     {"drills.unproven", "Service was proven to be back"},
     {"drills.rechecked", "Nodes came back and were checked"},
@@ -48,7 +67,7 @@ static const char *answer_of(const char *metric, bool is_set, const char *otherw
                                         "drills.restarted",
                                         "drills.management_back",
                                         "drills.monitor_back",
-                                        "drills.rechecked",
+                                        "drills.rechecked", "drills.service_back",
                                         NULL},
                              *const inverse[] = {"drills.rollback_failed",
                                                  "drills.unproven", NULL};
@@ -88,25 +107,48 @@ static bool is_for(const struct gate *gate, const char *metric, const char *id)
     return text_equal(gate->metric, metric) && (!term || list_has(&term->values, id));
 }
 
+static const char *name_of(struct showcase *s, const struct label *outcome,
+                           const struct service_figure *figure)
+{
+    const char *percentile = showcase_label(figure, "percentile"),
+               *part = showcase_label(figure, "part");
+    return percentile ? SAY(s->d, "%s (%s%sp%s)", outcome->value, part ? part : "",
+                            part ? ", " : "", percentile)
+                      : outcome->value;
+}
+
+static void add_figure(struct showcase *s, struct block *table,
+                       const struct service_figure *figure, const struct label *outcome)
+{
+    struct cell value = showcase_value(s, figure);
+    if (figure->record.kind == VALUE_NUMBER)
+        value.text = answer_of(outcome->key, figure->record.number > 0, value.text);
+    value.detail = value.detail ? value.detail : showcase_label(figure, "counter");
+    value.detail = value.detail ? value.detail : showcase_label(figure, "note");
+    draft_row(s->d, table, NULL,
+              (struct cell[]){{name_of(s, outcome, figure)}, value, promise_of(s, figure->result)});
+}
+
 static void add_outcome(struct showcase *s, struct block *table, const char *id,
                         const service_list *figures, const struct label *outcome)
 {
+    static const char *const shown_anyway[] = {
+        "drills.goodput", "drills.monitor_gap", "drills.offered", "drills.lost_requests",
+        "drills.retry_share", "drills.service_outage", NULL};
     const struct service_figure *worst = NULL;
-    VEC_EACH(figure, figures)
-        if (text_equal((*figure)->record.metric, outcome->key) &&
-            (!worst || (*figure)->state > worst->state ||
-             (*figure)->record.kind == VALUE_UNAVAILABLE))
+    VEC_EACH(figure, figures) {
+        if (!text_equal((*figure)->record.metric, outcome->key))
+            continue;
+        if (showcase_label(*figure, "percentile")) {
+            if ((*figure)->result)
+                add_figure(s, table, *figure, outcome);
+        } else if (!worst || (*figure)->state > worst->state ||
+                   (*figure)->record.kind == VALUE_UNAVAILABLE) {
             worst = *figure;
-    if (worst && (worst->result || text_equal(outcome->key, "drills.goodput") ||
-                  text_equal(outcome->key, "drills.monitor_gap"))) {
-        struct cell value = showcase_value(s, worst);
-        if (worst->record.kind == VALUE_NUMBER)
-            value.text = answer_of(outcome->key, worst->record.number > 0, value.text);
-        value.detail = value.detail ? value.detail : showcase_label(worst, "counter");
-        draft_row(
-            s->d, table, NULL,
-            (struct cell[]){{outcome->value}, value, promise_of(s, worst->result)});
+        }
     }
+    if (worst && (worst->result || text_index(outcome->key, shown_anyway) >= 0))
+        add_figure(s, table, worst, outcome);
     VEC_EACH(result, &s->d->verdict->gates) {
         if (!is_for((*result)->gate, outcome->key, id) ||
             !showcase_is_untold(s, *result))
@@ -123,11 +165,11 @@ static void add_outcome(struct showcase *s, struct block *table, const char *id,
 
 static enum mark mark_of(const char *state)
 {
-    static const char *const good[] = {"up", "healthy", "progress", NULL},
-                             *const planned[] = {"fault", "raised", NULL};
+    static const char *const good[] = {"up", "healthy", "progress", "serving", NULL},
+                             *const planned[] = {"fault", "raised", NULL}, *const bad[] = {"down", "losing requests", NULL};
     return text_index(state, good) >= 0      ? MARK_PASS
            : text_index(state, planned) >= 0 ? MARK_WARNING
-           : text_equal(state, "down")       ? MARK_FAIL
+           : text_index(state, bad) >= 0 ? MARK_FAIL
                                              : MARK_NONE;
 }
 
@@ -143,8 +185,9 @@ static void add_lane(struct showcase *s, struct block *block, const char *part,
 {
     static const struct label names[] = {
         {"drill", "The drill"}, {"confirm", "Confirmed"}, {"path", "Path"},
-        {"alarm", "Alarm"},     {"job", "Job"},           {"management", "Management"}};
+        {"alarm", "Alarm"},     {"job", "Job"},           {"management", "Management"}, {"service", "Service"}};
     struct lane lane = {text_starts(part, "monitor") ? SAY(s->d, "M%s", part + 1)
+    : text_starts(part, "replica") ? SAY(s->d, "R%s", part + 1)
                                                      : part};
     string_list words = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++)
