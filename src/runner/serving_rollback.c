@@ -20,7 +20,8 @@ static void note_wrong(void *context, const struct run *run,
                        const struct record *record)
 {
     (void)run;
-    *(bool *)context |= text_equal(record->metric, "inference.wrong") &&
+    *(bool *)context |= (text_equal(record->metric, "inference.wrong") ||
+                         text_equal(record->metric, "drills.wrong")) &&
                         record->kind == VALUE_NUMBER && record->number > 0;
 }
 
