@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  * For `doctor`: whether this machine has a libcurl that the probes can use. */
-#include "probes/http/library.h"
 #include "probes/probe.h"
+#include "probes/http/library.h"
 
 static bool capture(FILE *out, const struct probe_request *request)
 {
@@ -16,5 +16,6 @@ const struct probe probe_libcurl = {
     .name = "libcurl",
     .summary = "Whether libcurl can be opened; it calls nothing",
     .tool = "csv",
+    .options = (const char *const[]){NULL},
     .capture = capture,
 };
