@@ -49,9 +49,11 @@ const struct command command_run = {
         "With no\n"
         "contract, it surveys the nodes under built-in health gates, and with "
         "--approve also\n"
-        "loads their GPUs for half a minute. The stages storage, scheduler, contention,\n"
+        "loads their GPUs for half a minute. The stages storage, scheduler, "
+        "contention,\n"
         "train, inference and drills run if the contract has a section of their name.\n"
-        "Else they, like soak, are judged on logs from `shakedown import`. After Ctrl-C\n"
+        "Else they, like soak, are judged on logs from `shakedown import`. After "
+        "Ctrl-C\n"
         "or a crash, the same command goes on where it stopped.\n"
         "Exit status: 0 accept, 1 reject, 2 bad input, 3 conditional accept, 4 hold.",
     .options =
@@ -64,7 +66,8 @@ const struct command command_run = {
              false},
             {"deadline", "TIME",
              "Stop a task after this long (default: the stage's own)", false},
-            {"approve", NULL, "Stress may run: the nodes are drained, or the service may be loaded",
+            {"approve", NULL,
+             "Stress may run: the nodes are drained, or the service may be loaded",
              false},
             {"sudo", NULL,
              "Let the inventory run a fixed list of read-only commands as root", false},

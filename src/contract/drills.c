@@ -72,7 +72,7 @@ static const char *what_its_kind_needs(const struct drill *drill)
                                            {"server", "admission"},
                                            {"control", "management"},
                                            {"restart", "restart"},
-{"replica", "service"}};
+                                           {"replica", "service"}};
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (text_equal(drill->kind, needs[i][0]))
             return needs[i][1];
@@ -206,4 +206,5 @@ const struct method_section method_drills = {.stage = STAGE_DRILLS,
                                              .read = read_section,
                                              .describe = describe,
                                              .derive_gates = derive_gates,
-                                             .add_terms = add_terms, .follow_gates = follow_gates};
+                                             .add_terms = add_terms,
+                                             .follow_gates = follow_gates};

@@ -27,7 +27,8 @@ struct field {
 #define OWN(key, type) NULL, #key, offsetof(struct drill, key), FIELD_##type
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define IN(part, key, type) #part, #key, offsetof(struct drill, part.key), FIELD_##type
-#define SHARE(key, member) "service", key, offsetof(struct drill, service.member), FIELD_PERCENT
+#define SHARE(key, member)                                                             \
+    "service", key, offsetof(struct drill, service.member), FIELD_PERCENT
 
 static const struct field fields[] = {
     {OWN(id, TEXT), true},
@@ -142,7 +143,8 @@ static int read_amount(struct arena *arena, const struct doc *map,
     int most = field->most_percent ? field->most_percent : 100;
     if (*value < SHORTEST_S || *value > (is_time ? LONGEST_S : most))
         return doc_fail(doc_get(map, field->key), err, "%s lies between %s", field->key,
-                        is_time ? "10 ms and 1 d" : arena_printf(arena, "0.01%% and %d%%", most));
+                        is_time ? "10 ms and 1 d"
+                                : arena_printf(arena, "0.01%% and %d%%", most));
     return 0;
 }
 
@@ -234,7 +236,8 @@ static pair_list describe_fields(struct arena *arena, const struct drill *drill)
                  (struct pair){arena_printf(arena, "beside.%s", command->key),
                                command->value});
     if (drill->service.traffic)
-        VEC_PUSH(arena, &pairs, (struct pair){"service.traffic", drill->service.traffic});
+        VEC_PUSH(arena, &pairs,
+                 (struct pair){"service.traffic", drill->service.traffic});
     VEC_PUSH(arena, &pairs, (struct pair){"in_service", drill->in_service});
     return pairs;
 }
@@ -289,7 +292,8 @@ int drill_from_json(struct arena *arena, const json_t *json, struct drill *drill
     const char *key;
     const json_t *value;
     *drill = (struct drill){.in_service = json_copy_text(arena, json, "in_service"),
-        .service.traffic = json_copy_text(arena, json, "service.traffic")};
+                            .service.traffic =
+                                json_copy_text(arena, json, "service.traffic")};
     EACH_FIELD(field)
     {
         const char *text = json_copy_text(arena, json, name_of(arena, field));

@@ -129,7 +129,8 @@ static void add_serving(const struct deriver *d)
     if (methods_have_trait(d->contract, "inference.tenants") > 0)
         add_limit(d, "isolated", "drills.leaks", 0);
     add_limit(d, "answers", "drills.checked", fmax(1, (double)method->answers.count));
-    add_limit(d, "replicas", "drills.replicas_back", fmax(1, (double)method->metrics.count));
+    add_limit(d, "replicas", "drills.replicas_back",
+              fmax(1, (double)method->metrics.count));
     add_limit(d, "queues", "drills.queued", 0);
     if (drill->service.cache_percent > 0)
         add_limit(d, "cache", "drills.cache_held", drill->service.cache_percent);
@@ -145,8 +146,8 @@ static const char *tail_of(const struct gate *gate)
 {
     static const char *const theirs[] = {"inference.ttft", "inference.itl",
                                          "inference.tpot", "inference.latency", NULL},
-                             *const ours[] = {"drills.ttft", "drills.itl", "drills.tpot",
-                                              "drills.latency"};
+                             *const ours[] = {"drills.ttft", "drills.itl",
+                                              "drills.tpot", "drills.latency"};
     const struct term *job = gate_term(gate, "job");
     int index = gate->metric ? text_index(gate->metric, theirs) : -1;
     return index >= 0 && gate->purpose == GATE_JUDGES && gate->max.unit &&
@@ -157,8 +158,8 @@ static const char *tail_of(const struct gate *gate)
 
 static bool has_gate(const struct deriver *d, const char *name)
 {
-    return contract_gate(d->contract,
-                         arena_printf(&d->contract->arena, "%s.%s", d->drill->id, name));
+    return contract_gate(
+        d->contract, arena_printf(&d->contract->arena, "%s.%s", d->drill->id, name));
 }
 
 static void repeat_gate(const struct deriver *d, struct gate own)

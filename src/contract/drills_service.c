@@ -39,9 +39,9 @@ const char *drill_settle_service(struct contract *contract, struct drill *drill)
     if (drill->service.slowdown_percent > 0 && !drill->service.percentile)
         drill->service.percentile = "90";
     drill->service.traffic = arena_printf(
-        arena, "%s to %s at %s%s%s%s%s", inference_traffic(arena, method), method->model,
-        method->url, method->build ? "; build " : "", method->build ? method->build : "",
-        method->metrics.count ? "; replicas " : "",
+        arena, "%s to %s at %s%s%s%s%s", inference_traffic(arena, method),
+        method->model, method->url, method->build ? "; build " : "",
+        method->build ? method->build : "", method->metrics.count ? "; replicas " : "",
         text_join(arena, &method->metrics, ", "));
     return NULL;
 }

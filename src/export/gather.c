@@ -227,7 +227,7 @@ static int learn_outputs(struct scrubber *scrubber, struct campaign *campaign,
                 (result = decode_text(&bytes, INPUT_LIMIT_BYTES, err)) == 0) {
                 sections_learn_output(scrubber, buffer_text(&bytes));
                 scrub_learn(scrubber, buffer_text(&bytes), TEXT_LOG);
-                }
+            }
     }
     buffer_release(&bytes);
     return result;
@@ -261,7 +261,8 @@ int gather_identifiers(struct scrubber *scrubber, struct campaign *campaign,
     int result = journal_replay(&journal, campaign->folder, learn_entry,
                                 &(struct reading_input){scrubber, campaign}, err);
     journal_release(&journal);
-    return result < 0 || learn_outputs(scrubber, campaign, err) < 0 || scrub_settle(scrubber, err) < 0
+    return result < 0 || learn_outputs(scrubber, campaign, err) < 0 ||
+                   scrub_settle(scrubber, err) < 0
                ? -1
                : rename_traffic(scrubber, campaign, err);
 }

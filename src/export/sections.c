@@ -94,7 +94,8 @@ static void learn_text(struct scrubber *scrubber, const char *text)
     }
 }
 
-static void learn_json(struct scrubber *scrubber, json_t *json) // NOLINT(misc-no-recursion)
+static void learn_json(struct scrubber *scrubber,
+                       json_t *json) // NOLINT(misc-no-recursion)
 {
     const char *key;
     size_t index;
@@ -116,13 +117,15 @@ static void learn_json_text(struct scrubber *scrubber, const char *text, size_t 
 /* Most lines are of requests that went well, and hold no text but ours. */
 void sections_learn_output(struct scrubber *scrubber, const char *text)
 {
-    static const char *const keys[] = {"\"plan\"", "\"text\"", "\"reply\"", "\"source\""};
+    static const char *const keys[] = {"\"plan\"", "\"text\"", "\"reply\"",
+                                       "\"source\""};
     for (const char *at = strstr(text, OBSERVED_MARK("inference")), *end;
          at && (at = strchr(at, '{')); at = end) {
         bool has_text = false;
         end = strchrnul(at, '\n');
         for (size_t i = 0; i < COUNT_OF(keys); i++)
-            has_text |= memmem(at, (size_t)(end - at), keys[i], strlen(keys[i])) != NULL;
+            has_text |=
+                memmem(at, (size_t)(end - at), keys[i], strlen(keys[i])) != NULL;
         if (has_text)
             learn_json_text(scrubber, at, (size_t)(end - at));
     }
@@ -157,7 +160,8 @@ void sections_learn(struct scrubber *scrubber, const struct contract *contract)
          i++)
         learn_text(scrubber, contract->scheduler->checks.items[i].script);
     for (size_t i = 0; contract->drills && i < contract->drills->drills.count; i++) {
-        json_t *fields = drill_json(&contract->drills->drills.items[i], &contract->cluster);
+        json_t *fields =
+            drill_json(&contract->drills->drills.items[i], &contract->cluster);
         learn_json(scrubber, fields);
         json_decref(fields);
     }

@@ -11,4 +11,5 @@ void sections_learn(struct scrubber *scrubber, const struct contract *contract);
 void sections_learn_output(struct scrubber *scrubber, const char *text);
 /* Once settled. Aliases in its prompts give the agreed traffic another digest, and its
  * runs must then have that one. */
-void sections_rename_traffic(struct scrubber *scrubber, const struct contract *contract);
+void sections_rename_traffic(struct scrubber *scrubber,
+                             const struct contract *contract);

@@ -259,8 +259,8 @@ static void check_path(struct checkup *checkup, const struct seen_node *node)
 }
 
 void checkup_miss(struct checkup *checkup, const struct seen_node *node,
-                 stage_set stages, const char *topic, const char *text,
-                 const char *remedy)
+                  stage_set stages, const char *topic, const char *text,
+                  const char *remedy)
 {
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         if (stages & STAGE_BIT(stage))
@@ -278,33 +278,34 @@ static void find_missing(struct checkup *checkup, const struct seen_node *node)
     driven &= ~STAGE_BIT(STAGE_INFERENCE); /* which needs only its clients */
     if (node->report.problem) {
         checkup_miss(checkup, node, driven, "reach", "no answer",
-             "mend the cause above, or allow more --patience");
+                     "mend the cause above, or allow more --patience");
         return;
     }
     if (!node->inventory.whole)
-        checkup_miss(checkup, node, driven, "inventory", "no inventory",
-             "see where `shakedown probe node --raw` stops there, or allow more "
-             "--patience");
+        checkup_miss(
+            checkup, node, driven, "inventory", "no inventory",
+            "see where `shakedown probe node --raw` stops there, or allow more "
+            "--patience");
     if (needs_tcp(checkup) && path_is_broken(checkup, node))
         checkup_miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
-             "no TCP path to the next node, for the tcp.* gates",
-             "let the nodes reach each other on ephemeral ports");
+                     "no TCP path to the next node, for the tcp.* gates",
+                     "let the nodes reach each other on ephemeral ports");
     if (needs_tcp(checkup) && checkup->nodes.count < 2)
         checkup_miss(checkup, node, STAGE_BIT(STAGE_NODE), "rendezvous",
-             "no second node, for the tcp.* gates", "name at least two");
+                     "no second node, for the tcp.* gates", "name at least two");
     if (node->inventory.whole && !node->gpus)
         checkup_miss(checkup, node, stages_on_gpus(checkup->contract), "gpus", "no GPU",
-             "install the driver, or give the job or pod its GPUs");
+                     "install the driver, or give the job or pod its GPUs");
     if (node->inventory.whole && !node->active_ports)
         checkup_miss(checkup, node, stages_on_rdma(checkup->contract), "rdma",
-             "no active RDMA port",
-             "see ibstat; a container needs the devices passed in");
+                     "no active RDMA port",
+                     "see ibstat; a container needs the devices passed in");
     for (const struct outside_tool *tool = outside_tools; tool->name; tool++)
         if (node->search.whole && lacks(node, tool))
             checkup_miss(checkup, node, outside_tool_stages(tool, checkup->contract),
-                 tool->name,
-                 arena_printf(&checkup->pool.arena, "no %s", lacks(node, tool)),
-                 tool->remedy);
+                         tool->name,
+                         arena_printf(&checkup->pool.arena, "no %s", lacks(node, tool)),
+                         tool->remedy);
 }
 
 static bool is_on_controller(const char *program)

@@ -48,8 +48,9 @@ void checkup_add_node(struct checkup *checkup, const char *name);
 struct sink checkup_sink(struct checkup *checkup);
 void checkup_conclude(struct checkup *checkup);
 /* Say that the node keeps these stages from running. */
-void checkup_miss(struct checkup *checkup, const struct seen_node *node, stage_set stages,
-                  const char *topic, const char *text, const char *remedy);
+void checkup_miss(struct checkup *checkup, const struct seen_node *node,
+                  stage_set stages, const char *topic, const char *text,
+                  const char *remedy);
 
 /* checkup_inference.c */
 void checkup_inference(struct checkup *checkup);

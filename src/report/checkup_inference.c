@@ -62,7 +62,8 @@ void checkup_inference(struct checkup *checkup)
     if (!contract || !contract->inference)
         return;
     if (stage_traffic_load(&scratch, contract->inference, &traffic, &problem) < 0)
-        lack(checkup, TASK_HERE, "traffic", arena_strdup(&checkup->pool.arena, problem.text),
+        lack(checkup, TASK_HERE, "traffic",
+             arena_strdup(&checkup->pool.arena, problem.text),
              "see what `shakedown lint` says of the traffic");
     arena_release(&scratch);
     if (contract->inference->clients.count == 0)

@@ -110,7 +110,8 @@ stage_set stages_on_gpus(const struct contract *contract)
          kind++)
         if (scheduler_tests(&contract->scheduler->sites[kind], TEST_BANDWIDTH))
             placed = ON(SCHEDULER);
-    return placed | STAGES_COLLECTIVE | ON(CONTENTION) | ON(SOAK) | (contract && contract->inference ? 0 : ON(INFERENCE)) |
+    return placed | STAGES_COLLECTIVE | ON(CONTENTION) | ON(SOAK) |
+           (contract && contract->inference ? 0 : ON(INFERENCE)) |
            (contract && contract->train.workload.on_cpu ? 0 : ON(TRAIN));
 }
 stage_set stages_on_rdma(const struct contract *contract)
@@ -171,7 +172,8 @@ void stage_plan_search(struct arena *arena, const string_list *nodes, task_list 
 
 bool stage_sends_from(const struct contract *contract, const char *node)
 {
-    return contract && contract->inference && list_has(&contract->inference->clients, node);
+    return contract && contract->inference &&
+           list_has(&contract->inference->clients, node);
 }
 
 void stage_plan_libcurl(struct arena *arena, const char *node, task_list *tasks)

@@ -12,9 +12,9 @@ import time
 
 import pytest
 from inference_lines import lines_of, log_of, lost, request
-from server import MODEL, Reply, Server
 
 from conftest import EXECUTABLE, ROOT, SANITIZERS
+from server import MODEL, Reply, Server
 
 RUN = ["inference", "--contract", "c.yaml", "--out", "ev"]
 QUESTION = {"prompt": "What is the capital of France?", "contains": "Paris"}
@@ -66,7 +66,7 @@ def reasons(gate):
 
 
 def finding(verdict):
-    (found,) = [each for each in verdict["findings"] if "id" in each]
+    (found,) = (each for each in verdict["findings"] if "id" in each)
     return found
 
 
@@ -219,7 +219,7 @@ def test_a_client_that_cannot_start_holds_and_doctor_says_why(sd):
 
     def lacks(**options):
         stages = json.loads(sd("doctor", "--json", "--contract", "c.yaml", **options).stdout)
-        (own,) = [stage for stage in stages["stages"] if stage["stage"] == "inference"]
+        (own,) = (stage for stage in stages["stages"] if stage["stage"] == "inference")
         return [each["text"] for each in own["missing"]]
 
     with serving() as server:

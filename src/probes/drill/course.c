@@ -110,7 +110,8 @@ static struct lack lack_of(struct guide *g, struct arena *scratch)
         g->is_aborted = true;
         say(g, "abort", alarm);
     }
-    if (!g->is_aborted && (course->phase == PHASE_INJECT || course->phase == PHASE_HOLD))
+    if (!g->is_aborted &&
+        (course->phase == PHASE_INJECT || course->phase == PHASE_HOLD))
         watch_for_trouble(g, scratch);
     switch (course->phase) {
     case PHASE_BASELINE:

@@ -86,7 +86,8 @@ static bool drill(struct course *course)
     }
     struct subject *services = services_new(course->checks.arena),
                    *served = served_new(course->checks.arena, services);
-    bool has_ended = course_run(course, course->drill->service.traffic ? served : services);
+    bool has_ended =
+        course_run(course, course->drill->service.traffic ? served : services);
     served_release(served);
     services_release(services);
     return has_ended;

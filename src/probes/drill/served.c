@@ -171,7 +171,8 @@ static const char *lack_of_recovery(struct served *s, const struct course *cours
 static const char *lack_after(struct served *s, const struct course *course)
 {
     const struct drill *drill = course->drill;
-    struct account_interval calm = calm_since(s, drill, time_of(s, course, PHASE_AFTER));
+    struct account_interval calm =
+        calm_since(s, drill, time_of(s, course, PHASE_AFTER));
     replica_list replicas = replicas_of(s, course);
     VEC_EACH(replica, &replicas)
         if ((*replica)->back && (*replica)->back->t_us > calm.from)
@@ -188,7 +189,8 @@ static struct lack lack_of_service(struct served *s, const struct course *course
     /* An end under the fault leaves the rest of the drill to be judged. */
     if (!s->client.errand.shell)
         return (struct lack){
-            phase < PHASE_INJECT ? load_describe_end(&s->words, &s->client) : NULL, true};
+            phase < PHASE_INJECT ? load_describe_end(&s->words, &s->client) : NULL,
+            true};
     if (phase < PHASE_INJECT)
         return (struct lack){lack_of_start(s, course)};
     if (phase == PHASE_HOLD)

@@ -166,7 +166,8 @@ bool account_is_under_fault(const struct account *account, const struct poll *po
            poll->ended <= account_began(account, PHASE_ROLLBACK);
 }
 
-unsigned account_look_line(const struct account *account, const struct server_look *look)
+unsigned account_look_line(const struct account *account,
+                           const struct server_look *look)
 {
     const struct traffic *traffic = account->traffic;
     return traffic->look_lines.items[look - traffic->server.looks.items];

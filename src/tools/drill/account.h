@@ -49,7 +49,8 @@ poll_list account_polls(const struct account *account, const char *check,
 double account_began(const struct account *account, enum phase phase);
 /* Whether a poll lay wholly between the injection's end and the rollback. */
 bool account_is_under_fault(const struct account *account, const struct poll *poll);
-unsigned account_look_line(const struct account *account, const struct server_look *look);
+unsigned account_look_line(const struct account *account,
+                           const struct server_look *look);
 void account_number(const struct account *account, const char *metric, double value,
                     unsigned line);
 void account_lack(const struct account *account, const char *metric, const char *format,

@@ -166,7 +166,8 @@ static void emit_requests(const struct account *account)
     }
     if (traffic->account.requests.count)
         emit(&lane, first ? "losing requests" : "serving", since,
-             fmax(until, traffic_moment(traffic, VEC_LAST(&traffic->account.requests)->due)),
+             fmax(until,
+                  traffic_moment(traffic, VEC_LAST(&traffic->account.requests)->due)),
              first ? first->line : account->run->line);
 }
 
@@ -179,7 +180,8 @@ static void emit_replica(struct lane lane, const struct replica *replica)
             (!look->page == !first->page && look != replica->last))
             continue;
         emit(&lane, first->page ? "up" : "down", traffic_moment(traffic, first->t_us),
-             traffic_moment(traffic, look->t_us), account_look_line(lane.account, first));
+             traffic_moment(traffic, look->t_us),
+             account_look_line(lane.account, first));
         first = look;
     }
 }
@@ -188,15 +190,17 @@ static void emit_replica(struct lane lane, const struct replica *replica)
 static void emit_replicas(const struct account *account)
 {
     const struct traffic *traffic = account->traffic;
-    replica_list replicas = traffic_replicas(
-        account->arena, traffic, traffic_time(traffic, account_began(account, PHASE_INJECT)),
-        traffic_time(traffic, account_began(account, PHASE_ROLLBACK)));
+    replica_list replicas =
+        traffic_replicas(account->arena, traffic,
+                         traffic_time(traffic, account_began(account, PHASE_INJECT)),
+                         traffic_time(traffic, account_began(account, PHASE_ROLLBACK)));
     for (size_t i = 0, shown = 0; i < replicas.count && shown < MOST_MONITORED; i++) {
         const struct replica *replica = replicas.items[i];
         if (!replica->was_lost && replica->last->page)
             continue;
         shown++;
-        emit_replica((struct lane){account, arena_printf(account->arena, "replica %s", replica->first->source)},
+        emit_replica((struct lane){account, arena_printf(account->arena, "replica %s",
+                                                         replica->first->source)},
                      replica);
     }
 }

@@ -19,11 +19,11 @@ extern const char *const phase_names[]; /* NULL-terminated */
 
 /* The figures of a drill's `service`, as patterns. */
 #define DRILL_WRONG_METRICS "drills.wrong", "drills.leaks"
-#define DRILL_SERVICE_METRICS \
-    "drills.offered", "drills.lost_requests", "drills.completion", "drills.retr*", \
-    "drills.service*", "drills.checked", "drills.ttft", "drills.itl", "drills.tpot", \
-    "drills.latency", "drills.slowdown", "drills.replicas_back", "drills.queued", \
-    "drills.cache_held", DRILL_WRONG_METRICS
+#define DRILL_SERVICE_METRICS                                                          \
+    "drills.offered", "drills.lost_requests", "drills.completion", "drills.retr*",     \
+        "drills.service*", "drills.checked", "drills.ttft", "drills.itl",              \
+        "drills.tpot", "drills.latency", "drills.slowdown", "drills.replicas_back",    \
+        "drills.queued", "drills.cache_held", DRILL_WRONG_METRICS
 
 /* Begins the reason of a drill's run that left the cluster as it was. */
 #define DRILL_UNTOUCHED "nothing was injected"

@@ -83,7 +83,8 @@ static int count_sightings(const struct account *account)
             poll->status == 0 && poll->ended >= account_began(account, PHASE_INJECT);
     if (account->drill.confirm && !is_confirmed)
         return 0;
-    return is_confirmed + services_saw_fault(account) + job_saw_fault(account) + serving_saw_fault(account);
+    return is_confirmed + services_saw_fault(account) + job_saw_fault(account) +
+           serving_saw_fault(account);
 }
 
 /* A link or a server that came back by itself would look like a recovery, and a job
@@ -178,7 +179,8 @@ static int emit_part(struct account *account, struct part part, const char *doub
     unsigned line = account->phases[PHASE_INJECT].line;
     struct run *run = account->run = reading_new_run(reading, line);
     run->yields = part.yields;
-    run->content = hash_text(part.number, json_get_text(account->observed->first, "time"));
+    run->content =
+        hash_text(part.number, json_get_text(account->observed->first, "time"));
     reading_fact(reading, run, "drill", account->drill.id);
     if (doubt)
         reading_mark(reading, run, RUN_INCOMPLETE, line, "%s", doubt);
@@ -193,7 +195,8 @@ static int emit_part(struct account *account, struct part part, const char *doub
 static int emit_tested(struct account *account, struct error *err)
 {
     const char *doubt = why_untested(account);
-    if (emit_part(account, (struct part){1, recovery_yields, emit_recovery}, doubt, err) < 0)
+    if (emit_part(account, (struct part){1, recovery_yields, emit_recovery}, doubt,
+                  err) < 0)
         return -1;
     if (!account->drill.service.traffic)
         return 0;
@@ -233,7 +236,8 @@ static int read_drill(struct reading *reading, struct observed *observed,
         return -1;
     /* Wrong output counts however the drill went, even if it never began. */
     return account.traffic->account.wrong.text
-               ? emit_part(&account, (struct part){3, wrong_yields, serving_emit_wrong}, NULL, err)
+               ? emit_part(&account, (struct part){3, wrong_yields, serving_emit_wrong},
+                           NULL, err)
                : 0;
 }
 
@@ -308,7 +312,8 @@ static bool recognise_drill(const char *text)
 
 static int read_drills(struct reading *reading, struct error *err)
 {
-    return observed_follow(reading, "drill", NEWEST_VERSION, account_keep, read_drill, err);
+    return observed_follow(reading, "drill", NEWEST_VERSION, account_keep, read_drill,
+                           err);
 }
 
 static bool recognise_review(const char *text)
@@ -326,7 +331,8 @@ const struct tool tool_drill = {
     .summary = "A drill of shakedown run drills",
     .input = TOOL_LOG,
     .is_ours = true,
-    .yields = (const char *const[]){OF_SAFETY, OF_RECOVERY, DRILL_SERVICE_METRICS, NULL},
+    .yields =
+        (const char *const[]){OF_SAFETY, OF_RECOVERY, DRILL_SERVICE_METRICS, NULL},
     .command = "shakedown run drills --approve",
     .explains_exit = true,
     .recognise = recognise_drill,

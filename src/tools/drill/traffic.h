@@ -41,9 +41,9 @@ size_t traffic_calm_from(const struct traffic *traffic, const struct drill *dril
 /* What one source of the server's metrics has shown. */
 struct replica {
     const struct server_look *first, *last;
-    bool had_served, was_lost;        /* before the fault; under it */
-    double longest_queue;             /* before the fault */
-    bool serves;                      /* since the rollback, and its last outage */
+    bool had_served, was_lost; /* before the fault; under it */
+    double longest_queue;      /* before the fault */
+    bool serves;               /* since the rollback, and its last outage */
     /* From which on it has answered and served, with its queue as short as before. */
     const struct server_look *back;
 };

@@ -62,13 +62,10 @@ static const struct label outcomes[] = {
 /* "yes" or "no" for a metric that is one of these; else `otherwise`. */
 static const char *answer_of(const char *metric, bool is_set, const char *otherwise)
 {
-    static const char *const plain[] = {"drills.aborted",
-                                        "drills.alarm",
-                                        "drills.restarted",
-                                        "drills.management_back",
-                                        "drills.monitor_back",
-                                        "drills.rechecked", "drills.service_back",
-                                        NULL},
+    static const char *const plain[] = {"drills.aborted",      "drills.alarm",
+                                        "drills.restarted",    "drills.management_back",
+                                        "drills.monitor_back", "drills.rechecked",
+                                        "drills.service_back", NULL},
                              *const inverse[] = {"drills.rollback_failed",
                                                  "drills.unproven", NULL};
     bool is_inverse = text_index(metric, inverse) >= 0;
@@ -126,15 +123,20 @@ static void add_figure(struct showcase *s, struct block *table,
     value.detail = value.detail ? value.detail : showcase_label(figure, "counter");
     value.detail = value.detail ? value.detail : showcase_label(figure, "note");
     draft_row(s->d, table, NULL,
-              (struct cell[]){{name_of(s, outcome, figure)}, value, promise_of(s, figure->result)});
+              (struct cell[]){
+                  {name_of(s, outcome, figure)}, value, promise_of(s, figure->result)});
 }
 
 static void add_outcome(struct showcase *s, struct block *table, const char *id,
                         const service_list *figures, const struct label *outcome)
 {
-    static const char *const shown_anyway[] = {
-        "drills.goodput", "drills.monitor_gap", "drills.offered", "drills.lost_requests",
-        "drills.retry_share", "drills.service_outage", NULL};
+    static const char *const shown_anyway[] = {"drills.goodput",
+                                               "drills.monitor_gap",
+                                               "drills.offered",
+                                               "drills.lost_requests",
+                                               "drills.retry_share",
+                                               "drills.service_outage",
+                                               NULL};
     const struct service_figure *worst = NULL;
     VEC_EACH(figure, figures) {
         if (!text_equal((*figure)->record.metric, outcome->key))
@@ -166,10 +168,11 @@ static void add_outcome(struct showcase *s, struct block *table, const char *id,
 static enum mark mark_of(const char *state)
 {
     static const char *const good[] = {"up", "healthy", "progress", "serving", NULL},
-                             *const planned[] = {"fault", "raised", NULL}, *const bad[] = {"down", "losing requests", NULL};
+                             *const planned[] = {"fault", "raised", NULL},
+                             *const bad[] = {"down", "losing requests", NULL};
     return text_index(state, good) >= 0      ? MARK_PASS
            : text_index(state, planned) >= 0 ? MARK_WARNING
-           : text_index(state, bad) >= 0 ? MARK_FAIL
+           : text_index(state, bad) >= 0     ? MARK_FAIL
                                              : MARK_NONE;
 }
 
@@ -185,10 +188,11 @@ static void add_lane(struct showcase *s, struct block *block, const char *part,
 {
     static const struct label names[] = {
         {"drill", "The drill"}, {"confirm", "Confirmed"}, {"path", "Path"},
-        {"alarm", "Alarm"},     {"job", "Job"},           {"management", "Management"}, {"service", "Service"}};
-    struct lane lane = {text_starts(part, "monitor") ? SAY(s->d, "M%s", part + 1)
-    : text_starts(part, "replica") ? SAY(s->d, "R%s", part + 1)
-                                                     : part};
+        {"alarm", "Alarm"},     {"job", "Job"},           {"management", "Management"},
+        {"service", "Service"}};
+    struct lane lane = {text_starts(part, "monitor")   ? SAY(s->d, "M%s", part + 1)
+                        : text_starts(part, "replica") ? SAY(s->d, "R%s", part + 1)
+                                                       : part};
     string_list words = {0};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         lane.name = text_equal(part, names[i].key) ? names[i].value : lane.name;
