@@ -241,6 +241,11 @@ bool http_streams_wait(struct http_streams *streams, int64_t until_us)
     return is_readable;
 }
 
+int64_t http_streams_swept_us(const struct http_streams *streams)
+{
+    return streams->swept_us;
+}
+
 static int watch_own(struct http_streams *streams, int fd, struct error *err)
 {
     struct epoll_event event = {EPOLLIN, {.fd = fd}};

@@ -56,5 +56,8 @@ bool http_streams_wait(struct http_streams *streams, int64_t until_us);
 /* Does a little of the work. Call it until it returns false, and only then wait. */
 bool http_streams_step(struct http_streams *streams);
 
+/* After the last step: each stream that had data by this time has had its turn. */
+int64_t http_streams_swept_us(const struct http_streams *streams);
+
 /* The pause that a Retry-After header asks for; -1 if the line is none. */
 int64_t http_retry_after_us(const struct http_piece *line);

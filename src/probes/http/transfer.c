@@ -13,6 +13,7 @@
 /* libcurl counts whole seconds, so a connection that has idled for two is not used
  * again. No common server gives one up sooner. */
 enum { MOST_IDLE_S = 1, LONGEST_PAUSE_S = 1000000 };
+enum { MOST_HEADER_BYTES = 256 << 10 };
 
 #define SET(option, value)                                                             \
     libcurl.easy_setopt(stream->handle, LIBCURLOPT_##option, value)
@@ -40,6 +41,8 @@ static size_t take_header(char *data, size_t size, size_t count, void *context)
 {
     struct http_stream *stream = context;
     long status = 0;
+    if ((stream->header_bytes += size * count) > MOST_HEADER_BYTES)
+        return 0;
     libcurl.easy_getinfo(stream->handle, LIBCURLINFO_RESPONSE_CODE, &status);
     stream->status = status < 200 ? 0 : (int)status;
     struct http_piece line = piece_of(stream, data, size * count);
@@ -188,6 +191,8 @@ enum http_ending transfer_ending(struct http_stream *stream, unsigned code)
 {
     if (code == LIBCURLE_OK)
         return STREAM_WHOLE;
+    if (stream->header_bytes > MOST_HEADER_BYTES)
+        return explain(stream, STREAM_NOT_HTTP, "the headers are longer than 256 KiB");
     if (stream->was_stale)
         return explain(stream, STREAM_BROKEN, "the connection ended without an answer");
     int lack =
@@ -201,6 +206,7 @@ enum http_ending transfer_ending(struct http_stream *stream, unsigned code)
     case LIBCURLE_SSL_CACERT_BADFILE:
         return STREAM_LOCAL;
     case LIBCURLE_UNSUPPORTED_PROTOCOL:
+        return stream->sent ? STREAM_NOT_HTTP : STREAM_LOCAL;
     case LIBCURLE_WEIRD_SERVER_REPLY:
         return STREAM_NOT_HTTP;
     case LIBCURLE_PARTIAL_FILE:

@@ -18,7 +18,7 @@ struct http_stream {
     void *handle, *context;
     struct curl_slist *headers;
     const char *body;
-    size_t length, sent;
+    size_t length, sent, header_bytes;
     int status;
     int lack;       /* the errno, if no socket could be made */
     bool was_stale; /* libcurl wanted to send it again */

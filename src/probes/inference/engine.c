@@ -27,7 +27,7 @@ struct engine {
     struct stock stock;
     struct http_streams *streams;
     struct flights by_due, by_alarm;
-    int64_t timeout_us, start_us;
+    int64_t timeout_us, lag_us, start_us;
     int64_t tick_us; /* the next; INT64_MAX in the warm-up */
     uint64_t next, requests;
     enum engine_end end;
@@ -69,7 +69,7 @@ static void complain(struct engine *engine, const char *cause)
     emit(engine, json_pack("{ss sI so}", "inference", "trouble", "client",
                            (json_int_t)engine->setup.client, "text",
                            json_text(arena_printf(
-                               &engine->arena, "cannot send a request: %s", cause))));
+                               &engine->arena, "a request failed here: %s", cause))));
 }
 
 static void land(struct flight *flight)
@@ -111,11 +111,17 @@ static void give_up(struct flight *flight, enum ending ending, const char *cause
     retry_or_land(flight);
 }
 
-/* What is read after the deadline cannot complete a request, however late the loop is.
- */
-static void mind_deadline(struct flight *flight, int64_t now_us)
+/* What is read after the deadline completes no request. But if it may have lain here
+ * since well before, the service is not to blame. */
+static void mind_deadline(struct flight *flight, const struct http_piece *piece)
 {
-    if (now_us > flight->due_us + flight->engine->timeout_us)
+    int64_t deadline_us = flight->due_us + flight->engine->timeout_us;
+    if (piece->read_us <= deadline_us)
+        return;
+    if (piece->read_us - piece->blind_us < deadline_us - flight->engine->lag_us)
+        reply_give_up(&flight->reply, ENDED_LOCAL,
+                      "the client did not read the answer before its timeout");
+    else
         reply_give_up(&flight->reply, ENDED_TIMEOUT, "");
 }
 
@@ -149,7 +155,7 @@ static void take_body(void *context, const struct http_piece *piece)
     struct flight *flight = context;
     struct reply *reply = &flight->reply;
     int before = reply->chunks;
-    mind_deadline(flight, piece->read_us);
+    mind_deadline(flight, piece);
     reply_take_body(reply, piece);
     if (reply->chunks > before)
         time_chunks(flight, piece, (uint32_t)(reply->chunks - before));
@@ -165,11 +171,11 @@ static void take_end(void *context, enum http_ending ending, const char *complai
 {
     struct flight *flight = context;
     int before = flight->reply.chunks;
-    int64_t now_us = clock_steady_us();
-    mind_deadline(flight, now_us);
+    const struct http_piece end = {.read_us = clock_steady_us()};
+    mind_deadline(flight, &end);
     reply_end(&flight->reply, ending, complaint);
     if (flight->reply.chunks > before)
-        time_chunks(flight, &(struct http_piece){.read_us = now_us}, 1);
+        time_chunks(flight, &end, 1);
     retry_or_land(flight);
 }
 
@@ -231,7 +237,8 @@ static int64_t keep_time(struct engine *engine)
     int64_t now_us = clock_steady_us(), wake_us = INT64_MAX;
     struct flight *flight;
     while ((flight = TAILQ_FIRST(&engine->by_due)) &&
-           (wake_us = flight->due_us + engine->timeout_us) <= now_us)
+           (wake_us = flight->due_us + engine->timeout_us) <=
+               http_streams_swept_us(engine->streams))
         give_up(flight, ENDED_TIMEOUT, "");
     while (!engine->end && (flight = TAILQ_FIRST(&engine->by_alarm)) &&
            flight->alarm_us <= now_us) {
@@ -331,6 +338,22 @@ uint64_t engine_requests(const struct engine *engine)
     return engine->requests;
 }
 
+static int check_authorities(const struct inference_method *method, struct error *err)
+{
+    return method->ca_file && access(method->ca_file, R_OK) < 0
+               ? error_set(err, "the CA file %s: %s", method->ca_file, strerror(errno))
+               : 0;
+}
+
+int engine_check(struct arena *arena, const struct inference_method *method,
+                 struct error *err)
+{
+    struct tenants tenants = {0};
+    return tenants_read(arena, method, "", &tenants, err) < 0
+               ? -1
+               : check_authorities(method, err);
+}
+
 static int open_streams(struct engine *engine, struct error *err)
 {
     const struct inference_method *method = engine->setup.method;
@@ -338,8 +361,8 @@ static int open_streams(struct engine *engine, struct error *err)
                                                 method->url,
                                                 method->is_chat ? "/chat" : ""),
                                    method->ca_file, take_header, take_body, take_end};
-    if (method->ca_file && access(method->ca_file, R_OK) < 0)
-        return error_set(err, "the CA file %s: %s", method->ca_file, strerror(errno));
+    if (check_authorities(method, err) < 0)
+        return -1;
     engine->streams = http_streams_open(&service, err);
     return engine->streams
                ? http_streams_watch(engine->streams, engine->setup.stop_fd, err)
@@ -351,6 +374,7 @@ struct engine *engine_open(const struct engine_setup *setup, struct error *err)
     struct engine *engine = memory_required(calloc(1, sizeof *engine));
     engine->setup = *setup;
     engine->timeout_us = llround(setup->method->timeout_s * 1e6);
+    engine->lag_us = llround(setup->method->lag_s * 1e6);
     engine->tick_us = INT64_MAX;
     engine->next = setup->client;
     engine->requests = setup->goes_round ? UINT64_MAX : setup->offers->count;

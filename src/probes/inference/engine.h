@@ -36,6 +36,9 @@ enum engine_end {
     ENGINE_HALTED,
 };
 
+/* Whether this machine has the keys and the CA file. */
+int engine_check(struct arena *arena, const struct inference_method *method,
+                 struct error *err);
 /* Does all that takes time, so choose the start afterwards: it opens libcurl, reads the
  * keys, raises the limit on files, and builds the first bodies. */
 struct engine *engine_open(const struct engine_setup *setup, struct error *err);

@@ -2,8 +2,8 @@
  * The inference probe: which part to play. */
 #include "base/text.h"
 #include "probes/inference/alone.h"
+#include "probes/inference/engine.h"
 #include "probes/inference/flags.h"
-#include "probes/inference/tenants.h"
 
 static int check_options(const struct probe_request *request, struct error *err)
 {
@@ -20,7 +20,7 @@ static int check_options(const struct probe_request *request, struct error *err)
 static int check_job(const struct probe_request *request, struct inference_job *job,
                      struct error *err)
 {
-    struct tenants tenants = {0};
+
     if (job->clients.count > 1 && !request->serve)
         return error_set(err, "a job of %zu clients needs --serve", job->clients.count);
     if (job->goes_round && !pairs_get(&request->options, "raw"))
@@ -28,7 +28,7 @@ static int check_job(const struct probe_request *request, struct inference_job *
                          "a drill's traffic has no end of its own, and needs --raw");
     return pairs_get(&request->options, "job")
                ? 0
-               : tenants_read(&job->arena, &job->method, "", &tenants, err);
+               : engine_check(&job->arena, &job->method, err);
 }
 
 static int check(const struct probe_request *request, struct error *err)
