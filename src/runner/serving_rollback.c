@@ -19,9 +19,9 @@ enum { TICK_MS = 20 };
 static void note_wrong(void *context, const struct run *run,
                        const struct record *record)
 {
+    static const char *const metrics[] = {"inference.wrong", "drills.wrong", NULL};
     (void)run;
-    *(bool *)context |= (text_equal(record->metric, "inference.wrong") ||
-                         text_equal(record->metric, "drills.wrong")) &&
+    *(bool *)context |= text_index(record->metric, metrics) >= 0 &&
                         record->kind == VALUE_NUMBER && record->number > 0;
 }
 

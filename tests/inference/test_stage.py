@@ -122,7 +122,7 @@ def test_a_zipped_trace_is_found_beside_the_contract(sd, clients):
 
 def test_wrong_output_ends_all_and_is_rolled_back_once_and_stands_until_a_repair(sd):
     rollback = 'echo "back at $SITE with $TENANT_A" | tee -a back'
-    keys = {"rollback": rollback, "search": SEARCH | {"steps": 1}, "key_variable": "TENANT_A"}
+    keys = {"rollback": rollback, "search": SEARCH | {"steps": 2}, "key_variable": "TENANT_A"}
     gate = {"id": "inference-correct", "metric": "inference.wrong", "max": 0, "critical": False}
     top, env = {"site": {"env": {"SITE": "north"}}}, {"TENANT_A": "correct-horse"}
     with serving(wrong_from(0)) as server:
@@ -206,7 +206,7 @@ def test_an_amendment_is_settled_by_running_again(sd):
         agree(sd, server, search=SEARCH)
         assert run(sd)["verdict"] == "reject"
         server.script = {}
-        agree(sd, server, seed=2, search=SEARCH | {"steps": 1})
+        agree(sd, server, seed=2, search=SEARCH | {"steps": 2})
         sd("note", "ev", "--amend", "c.yaml", "--as", "buyer", "another seed", status=0)
         assert "stale" in reasons(sd.judge("ev")["gate"]["inference-completion"])
         verdict = run(sd)
@@ -346,9 +346,10 @@ def test_a_tail_with_too_few_samples_proves_no_rate(sd):
 def test_the_sections_own_gates_show_no_workload(sd):
     top = {"scope": "production", "cluster": {"nodes": "gpu1"}, "workload": {"kind": "inference"}}
     for gates, state in [([], "not-tested"), ([TAIL], "pass")]:
-        recorded = Recorded(sd, gates, top=top, search=SEARCH | {"steps": 1})
+        recorded = Recorded(sd, gates, top=top, search=SEARCH | {"steps": 2})
         recorded.add()
         recorded.step(100)
+        recorded.step(500)
         assert recorded.gates()["scope:workload"]["state"] == state
 
 

@@ -125,7 +125,7 @@ static const char *why_not(struct arena *arena, const struct stage_input *input)
 static void describe_rest(struct arena *arena, const struct stage_input *input)
 {
     const struct inference_method *method = input->contract->inference;
-    if (method->search.steps > 1)
+    if (method->search.steps)
         stage_remark(arena, input,
                      "up to %d more run%s of the search, at rates from %s to %s "
                      "requests/s that follow from the results",
