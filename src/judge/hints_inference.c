@@ -14,7 +14,18 @@
  * stream is interrupted if its tail is this many times its median. */
 enum { GROWTH = 2, SPIKE = 4 };
 
-enum pattern { QUEUE, CROWDED, PREFILL, INTERRUPTED, EITHER, LOST, CAPACITY, WRONG, LEAK, PLAIN };
+enum pattern {
+    QUEUE,
+    CROWDED,
+    PREFILL,
+    INTERRUPTED,
+    EITHER,
+    LOST,
+    CAPACITY,
+    WRONG,
+    LEAK,
+    PLAIN
+};
 
 static const struct advice {
     const char *metrics[4]; /* that have it, unless the run's figures say more */
@@ -44,9 +55,10 @@ static const struct advice {
               "requests are not answered",
               "Look up the failed requests in the service's log, and its replicas' "
               "restarts. Put that right" SAME_TRACE},
-    [CAPACITY] = {{"inference.max_rate"},
-                  "it cannot take the agreed rate",
-                  "Add replicas, or mend what the search's lowest miss shows" SAME_TRACE},
+    [CAPACITY] =
+        {{"inference.max_rate"},
+         "it cannot take the agreed rate",
+         "Add replicas, or mend what the search's lowest miss shows" SAME_TRACE},
     [WRONG] =
         {{"inference.wrong"},
          "it gives wrong answers",

@@ -87,10 +87,11 @@ def test_the_runs_of_a_search_are_listed_by_rate(sd):
 
 
 def test_the_result_of_a_search_is_shown(sd):
-    section = {"url": "http://serving.example/v1", "model": "m", "requests": 10, "rate": 20}
-    section["search"] = {"from": 20, "to": 100, "steps": 2}
+    section = {"url": "http://serving.example/v1", "model": "m", "requests": 10}
+    section["rate"] = "20 requests/s"
+    section["search"] = {"from": "20 requests/s", "to": "100 requests/s", "steps": 2}
     contract = sd.write("c.yaml", json.dumps({"version": 1, "inference": section}))
-    digest = re.search(r"traffic[ =:]+([0-9a-f]{8,})", sd("explain", contract).stdout)[1]
+    digest = re.search(r"traffic=([0-9a-f]{8,})", sd("explain", contract).stdout)[1]
     plan = {"job": "search", "traffic": digest}
     met = lines_of([request()] * 10, every=50, **plan)
     missed = lines_of([request()] * 8 + [lost("timeout")] * 2, **plan)

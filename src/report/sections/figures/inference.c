@@ -260,7 +260,8 @@ static void add_search(struct showcase *s, const serving_list *servings)
 
 static void add_highest_rate(struct showcase *s)
 {
-    service_list all = showcase_select(s, &s->figures, "inference.max_rate", NULL, NULL);
+    service_list all =
+        showcase_select(s, &s->figures, "inference.max_rate", NULL, NULL);
     struct block *table = draft_table(s->d, "The highest rate that met the gates", NULL,
                                       "Rate|The lowest that missed|Limit");
     VEC_EACH(figure, &all) {
