@@ -9,10 +9,11 @@
 
 /* What became of the requests, and how soon. */
 static const char *const service_metrics[] = {
-    "inference.completion", "inference.completed", "inference.rejected",
-    "inference.failed",     "inference.timed_out", "inference.ttft",
-    "inference.itl",        "inference.tpot",      "inference.latency",
-    NULL};
+    "inference.completion", "inference.completed",
+    "inference.rejected",   "inference.failed",
+    "inference.timed_out",  "inference.ttft",
+    "inference.itl",        "inference.tpot",
+    "inference.latency",    NULL};
 
 /* A miss outranks a doubt, and the first of each is kept. */
 static void worsen(struct search_step *step, enum search_outcome outcome,
@@ -56,9 +57,8 @@ static bool try_gate(struct judge *judge, struct tally *tally, struct run_state 
 {
     const struct gate *gate = tally->gate;
     const struct term *term, *percentiles = gate_term(gate, "percentile");
-    size_t found = 0, needed = percentiles && !percentiles->any
-                                   ? percentiles->values.count
-                                   : 1;
+    size_t found = 0,
+           needed = percentiles && !percentiles->any ? percentiles->values.count : 1;
     if (match_where(gate, state->run, view_of(judge, facts, labels_none(judge->pool)),
                     &term) == MATCH_NO)
         return false;
@@ -66,9 +66,9 @@ static bool try_gate(struct judge *judge, struct tally *tally, struct run_state 
     VEC_EACH(record, &state->inference->records) {
         if (!gate_takes(gate, record->metric))
             continue;
-        struct sample sample = {record->number, record->text,
-                                view_of(judge, facts, record->labels), state,
-                                record->line, .kind = (uint8_t)record->kind};
+        struct sample sample = {
+            record->number, record->text, view_of(judge, facts, record->labels),
+            state,          record->line, .kind = (uint8_t)record->kind};
         if (match_where(gate, state->run, sample.view, &term) != MATCH_YES)
             continue;
         found++;
@@ -100,8 +100,9 @@ static struct search_step step_of(struct judge *judge, struct run_state *state)
                run->reason ? run->reason : "it has no rate");
         return step;
     }
-    const struct labels *facts = labels_with(
-        judge->pool, labels_with(judge->pool, run->facts, "rate", NULL), "job", "replay");
+    const struct labels *facts =
+        labels_with(judge->pool, labels_with(judge->pool, run->facts, "rate", NULL),
+                    "job", "replay");
     bool is_tried = false;
     EACH_TALLY(tally, judge)
         if (is_of_service(tally->gate))
@@ -127,21 +128,21 @@ static bool is_step(const struct judge *judge, const struct run_state *state)
 }
 
 /* The steps of one party, between two repairs. */
-struct series {
+struct spell {
     const char *party;
     const struct change *staled_by;
     struct search search;
     const struct run *last;
 };
-typedef VEC(struct series) series_list;
+typedef VEC(struct spell) spell_list;
 
-static struct series *series_of(struct judge *judge, series_list *all,
-                                const struct run *run)
+static struct spell *spell_of(struct judge *judge, spell_list *all,
+                              const struct run *run)
 {
-    struct series new = {labels_get(run->facts, "party"), staled_by(judge, run)};
-    VEC_EACH(series, all)
-        if (series->party == new.party && series->staled_by == new.staled_by)
-            return series;
+    struct spell new = {labels_get(run->facts, "party"), staled_by(judge, run)};
+    VEC_EACH(spell, all)
+        if (spell->party == new.party && spell->staled_by == new.staled_by)
+            return spell;
     VEC_PUSH(judge->arena, all, new);
     return VEC_LAST(all);
 }
@@ -167,11 +168,11 @@ static struct record conclude(struct judge *judge, const struct search *search)
 }
 
 /* In a run of its own, as old as the last step. */
-static void derive(struct judge *judge, const struct series *series)
+static void derive(struct judge *judge, const struct spell *spell)
 {
-    const struct run *last = series->last;
+    const struct run *last = spell->last;
     struct sink sink = judge_sink(judge);
-    struct record record = conclude(judge, &series->search);
+    struct record record = conclude(judge, &spell->search);
     struct run *run = ARENA_NEW(judge->arena, struct run);
     *run = (struct run){"inference-search",
                         last->file,
@@ -204,21 +205,21 @@ static void tell_of(struct judge *judge, struct run_state *state,
 
 void inference_search_derive(struct judge *judge)
 {
-    series_list all = {0};
+    spell_list all = {0};
     if (!judge->contract->inference)
         return;
     VEC_EACH(state, &judge->runs) {
         if (!is_step(judge, *state))
             continue;
-        struct series *series = series_of(judge, &all, (*state)->run);
+        struct spell *spell = spell_of(judge, &all, (*state)->run);
         struct search_step step = step_of(judge, *state);
-        VEC_PUSH(judge->arena, &series->search.steps, step);
-        series->last = (*state)->run;
-        if (!series->staled_by)
+        VEC_PUSH(judge->arena, &spell->search.steps, step);
+        spell->last = (*state)->run;
+        if (!spell->staled_by)
             tell_of(judge, *state, &step);
     }
-    VEC_EACH(series, &all)
-        derive(judge, series);
+    VEC_EACH(spell, &all)
+        derive(judge, spell);
 }
 
 /* The least that would meet the gate, or NAN. */
@@ -226,9 +227,10 @@ static double floor_of(struct judge *judge, struct tally *tally,
                        const struct labels *conditions)
 {
     const char *metric = pool_intern(judge->pool, SEARCH_METRIC);
-    struct bounds bounds = bounds_for_group(
-        judge, tally,
-        &(struct group){metric, metric_find(metric), conditions, unit_find("requests/s")});
+    struct bounds bounds =
+        bounds_for_group(judge, tally,
+                         &(struct group){metric, metric_find(metric), conditions,
+                                         unit_find("requests/s")});
     return bounds.unknown
                ? NAN
                : (bounds.low + bounds.uncertainty) / (1 - bounds.uncertainty_share);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "probes/inference/server.h"
 
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include "base/text.h"
 #include "probes/http/client.h"
 #include "probes/inference/server_log.h"
+#include "probes/inference/tenants.h"
 #include "tools/inference/exposition.h"
 #include "tools/inference/server.h"
 
@@ -23,6 +25,7 @@ enum {
     SETTLE_US = 10000000,
     SETTLE_PAUSE_MS = 200,
     DRILL_PERIOD_US = 2000000,
+    LONGEST_LOG_S = 300,
     NAP_MS = 50,
     LONGEST_PAGE = 64 << 20,
 };
@@ -50,12 +53,13 @@ struct server_watch {
     atomic_bool is_over;
 };
 
-/* All before the path, in one spelling. Two that are equal here are so to any parser. */
+/* All before the path, in one spelling. Two that are equal here are so to any parser.
+ */
 static const char *origin_of(struct arena *arena, const char *url)
 {
     const char *authority = text_after(url, "://");
-    size_t length = authority ? (size_t)(authority - url) + strcspn(authority, "/?#")
-                              : strlen(url);
+    size_t length =
+        authority ? (size_t)(authority - url) + strcspn(authority, "/?#") : strlen(url);
     char *origin = text_lower(arena_strndup(arena, url, length));
     const char *usual_port = text_starts(origin, "https://") ? ":443" : ":80";
     if (text_ends(origin, usual_port))
@@ -63,17 +67,16 @@ static const char *origin_of(struct arena *arena, const char *url)
     return origin;
 }
 
-static void add_source(struct server_watch *watch, const char *url)
+static void add_source(struct server_watch *watch, const char *url,
+                       const char *authorization)
 {
     struct arena *arena = &watch->arena;
     const struct inference_method *method = &watch->job->method;
     struct metrics_source source = {watch, url, secrets_masked(arena, url, environ)};
-    const char *key = getenv(method->tenants.items[0].key_variable);
     VEC_PUSH(arena, &source.headers, "Accept: text/plain; version=0.0.4");
-    if (key && *key && !strpbrk(key, "\r\n") &&
+    if (authorization &&
         text_equal(origin_of(arena, url), origin_of(arena, method->url)))
-        VEC_PUSH(arena, &source.headers,
-                 arena_printf(arena, "Authorization: Bearer %s", key));
+        VEC_PUSH(arena, &source.headers, authorization);
     VEC_PUSH(arena, &watch->sources, source);
 }
 
@@ -86,7 +89,8 @@ static bool receive_page(void *context, const char *data, size_t length)
 {
     struct download *download = context;
     buffer_add(&download->page, data, length);
-    return download->page.length <= LONGEST_PAGE && clock_steady_us() < download->until_us;
+    return download->page.length <= LONGEST_PAGE &&
+           clock_steady_us() < download->until_us;
 }
 
 /* llama.cpp tells its start only in a header. */
@@ -95,8 +99,9 @@ static void put_page(json_t *line, struct buffer *page, struct http_response *re
     struct arena scratch = {0};
     struct buffer selected = {0};
     exposition_select(buffer_text(page), &selected);
-    json_put_text(line, "text",
-                  secrets_masked(&scratch, buffer_finish(&selected, &scratch), environ));
+    json_put_text(
+        line, "text",
+        secrets_masked(&scratch, buffer_finish(&selected, &scratch), environ));
     json_put_text(line, "started",
                   http_header(&scratch, response, "Process-Start-Time-Unix"));
     arena_release(&scratch);
@@ -117,7 +122,8 @@ static int fetch_page(const struct metrics_source *source, json_t *line,
                                    .patience_s = PATIENCE_S,
                                    .receive = receive_page,
                                    .context = &download};
-    int result = http_perform(client, &request, &response, err) == HTTP_ANSWERED ? 0 : -1;
+    int result =
+        http_perform(client, &request, &response, err) == HTTP_ANSWERED ? 0 : -1;
     if (result == 0 && response.status != 200)
         result = error_set(err, "it answers with status %ld", response.status);
     if (result == 0)
@@ -132,9 +138,9 @@ static int fetch_page(const struct metrics_source *source, json_t *line,
 static json_t *look_at(const struct metrics_source *source)
 {
     struct error err;
-    json_t *line = json_pack("{ss ss sI so}", "inference", "server", "when", "", "t",
-                             (json_int_t)clock_steady_us(), "source",
-                             json_text(source->shown));
+    json_t *line =
+        json_pack("{ss ss sI so}", "inference", "server", "when", "", "t",
+                  (json_int_t)clock_steady_us(), "source", json_text(source->shown));
     if (fetch_page(source, line, &err) < 0)
         json_put_text(line, "error", err.text);
     return line;
@@ -145,7 +151,8 @@ static void print_look(const struct server_watch *watch, const json_t *look,
 {
     json_t *line = json_deep_copy(look);
     json_put_text(line, "when", when);
-    json_put_number(line, "t", (double)(json_get_integer(look, "t", 0) - watch->start_us));
+    json_put_number(line, "t",
+                    (double)(json_get_integer(look, "t", 0) - watch->start_us));
     outlet_put(watch->outlet, line);
 }
 
@@ -225,7 +232,8 @@ static void look_until_settled(struct server_watch *watch,
     struct arena scratch = {0};
     int64_t until_us = clock_steady_us() + SETTLE_US;
     json_t *lines = NULL;
-    for (const char *last_note = ""; watch->sources.count; poll(NULL, 0, SETTLE_PAUSE_MS)) {
+    for (const char *last_note = ""; watch->sources.count;
+         poll(NULL, 0, SETTLE_PAUSE_MS)) {
         struct server_account account = {&scratch, watch->job->method.model,
                                          .client = *totals};
         json_decref(lines);
@@ -255,11 +263,15 @@ struct server_watch *server_watch_open(const struct inference_job *job,
                                        const char *nonce, struct outlet *outlet)
 {
     struct server_watch *watch = memory_required(calloc(1, sizeof *watch));
+    struct tenants tenants = {0};
+    struct error told_by_engine;
+    tenants_read(&watch->arena, &job->method, nonce, &tenants, &told_by_engine);
     watch->job = job;
     watch->nonce = nonce;
     watch->outlet = outlet;
     VEC_EACH(url, &job->method.metrics)
-        add_source(watch, *url);
+        add_source(watch, *url,
+                   tenants.all.count ? tenants.all.items->authorization : NULL);
     watch->earlier = look_at_all(watch);
     return watch;
 }
@@ -300,8 +312,10 @@ void server_watch_after(struct server_watch *watch)
     look_until_settled(watch, &watch->traffic);
     print_looks(watch, "after");
     if (method->log)
-        outlet_put(watch->outlet, log_search_run(&watch->log, method->log, watch->nonce,
-                                                 (int64_t)(method->timeout_s * 1e6)));
+        outlet_put(
+            watch->outlet,
+            log_search_run(&watch->log, method->log, watch->nonce,
+                           (int64_t)(fmin(method->timeout_s, LONGEST_LOG_S) * 1e6)));
 }
 
 void server_watch_close(struct server_watch *watch)
