@@ -116,7 +116,7 @@ static int load_traffic(struct run_job *job, const struct contract *contract,
 {
     struct run_request *request = &job->request;
     if (!contract->inference || request->is_rehearsal ||
-        !(request->stages & STAGE_BIT(STAGE_INFERENCE)))
+        !(request->stages & stages_with_traffic(contract)))
         return 0;
     struct stage_traffic *traffic = ARENA_NEW(&job->args->arena, struct stage_traffic);
     request->traffic = traffic;

@@ -79,7 +79,9 @@ int drill_from_json(struct arena *arena, const json_t *json, struct drill *drill
                     struct cluster *cluster, struct error *err);
 void drill_add_terms(struct arena *arena, const struct drill *drill, pair_list *terms);
 
-/* drills_service.c. Returns what is wrong with its `service`, or NULL. */
+/* drills_service.c. Whether any drill has `service`. */
+bool drills_send_traffic(const struct contract *contract);
+/* Returns what is wrong with its `service`, or NULL. */
 const char *drill_settle_service(struct contract *contract, struct drill *drill);
 
 /* drills_gates.c. Add the gates that follow from what a drill promises. */

@@ -7,6 +7,15 @@
 
 enum { MOST_BACKGROUND_PERCENT = 5 };
 
+bool drills_send_traffic(const struct contract *contract)
+{
+    if (contract->drills)
+        VEC_EACH(drill, &contract->drills->drills)
+            if (drill->service.traffic)
+                return true;
+    return false;
+}
+
 static const char *flaw_of(const struct inference_method *method,
                            const struct drill *drill)
 {

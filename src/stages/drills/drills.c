@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "stages/drills/health.h"
+#include "stages/inference/traffic.h"
 #include "tools/drill/phases.h"
 
 #define JOB_FILE "drill.json"
@@ -10,6 +11,7 @@
 enum step { STEP_DRILL, STEP_INVENTORY, STEP_TRAFFIC, STEP_REVIEW, STEPS_A_DRILL };
 /* Each phase may take `wait`, and the commands have a grace when they are stopped. */
 enum { SPARE_S = 120, REVIEW_DEADLINES = 4, OUTPUT_LIMIT = 256 << 20 };
+enum { TRAFFIC_OUTPUT_LIMIT = 1 << 30 };
 
 /* What the steps of the drill in hand have shown. */
 struct news {
@@ -67,6 +69,26 @@ static struct task here_task(struct arena *arena, const char *name, const char *
     return task;
 }
 
+/* No node is held, so the controller sends all of it; and nothing is reconciled with a
+ * server that is killed. */
+static void add_traffic(struct arena *arena, const struct stage_input *input,
+                        struct task *task)
+{
+    const struct inference_method *method = input->contract->inference;
+    struct buffer text = {0};
+    json_t *job = stage_traffic_job(method, input->traffic, "drill", 1),
+           *section = json_object_get(job, "section");
+    json_object_del(section, "clients");
+    json_object_del(json_object_get(section, "server"), "log");
+    if (method->metrics.count == 0)
+        json_object_del(section, "server");
+    json_add_line(&text, job);
+    json_decref(job);
+    VEC_PUSH(arena, &task->members.items->files,
+             (struct task_file){DRILL_TRAFFIC_FILE, buffer_finish(&text, arena)});
+    task->output_limit = TRAFFIC_OUTPUT_LIMIT;
+}
+
 static void plan_drill(struct arena *arena, const struct stage_input *input,
                        const struct drill *drill, task_list *tasks)
 {
@@ -79,7 +101,9 @@ static void plan_drill(struct arena *arena, const struct stage_input *input,
     struct task task =
         here_task(arena, arena_printf(arena, DRILL_CASE "%s", drill->id), "drill",
                   drill, drill_json(drill, &input->contract->cluster));
-    int steady_times = !drill->job.run ? 0 : drill->beside.count ? 3 : 2;
+    if (drill->service.traffic)
+        add_traffic(arena, input, &task);
+    int steady_times = drill->beside.count ? 3 : drill->job.run || drill->service.traffic ? 2 : 0;
     task.estimate_ms = (int64_t)(1000 * (drill->hold + steady_times * drill->steady));
     task.deadline_ms = (int64_t)(1000 * (PHASE_COUNT * drill->wait + drill->hold +
                                          drill->deadline + SPARE_S));

@@ -4,6 +4,7 @@
 #include "stages/drills/health.h"
 
 #include "base/text.h"
+#include "contract/methods.h"
 #include "stages/collective/groups.h"
 
 enum { TCP_DURATION_MS = 2000, TCP_WAIT_MS = 15000, SUDO_PATIENCE = 3 };
@@ -65,6 +66,13 @@ static group_list find_partners(struct arena *arena, const struct stage_input *i
     return pairs;
 }
 
+/* A collective would find no memory on them, and disturb the service. */
+static bool are_gpus_serving(const struct contract *contract)
+{
+    return drills_send_traffic(contract) ||
+           (contract->inference && !methods_describe(contract, STAGE_TRAIN));
+}
+
 void health_plan_traffic(struct arena *arena, const struct stage_input *input,
                          const struct drill *drill, task_list *tasks)
 {
@@ -75,6 +83,8 @@ void health_plan_traffic(struct arena *arena, const struct stage_input *input,
     group_list pairs = find_partners(arena, input, &drilled.nodes);
     trial_list within = trials_asked(arena, &drilled, STAGE_INTRANODE),
                between = trials_asked(arena, input, STAGE_PAIRS);
+    if (are_gpus_serving(input->contract))
+        within = between = (trial_list){0};
     groups_plan(arena, &drilled, &within, NULL, tasks);
     VEC_EACH(pair, &pairs) {
         VEC_EACH(trial, &between) {

@@ -27,9 +27,9 @@ static const char *job_text(struct arena *arena, const struct stage_input *input
     const struct inference_method *method = input->contract->inference;
     const struct stage_traffic *traffic = input->traffic;
     struct buffer text = {0};
-    json_t *job = json_pack("{ss sf so}", "job", kind, "speed", speed, "section",
-                            json_loads(method->text, 0, NULL));
-    json_put_text(job, "trace", traffic->trace_text ? TRACE_FILE : traffic->trace_path);
+    json_t *job = stage_traffic_job(method, traffic, kind, speed);
+    if (traffic->trace_text)
+        json_put_text(job, "trace", TRACE_FILE);
     json_put_text(job, "trace_sha256", traffic->text_sha256);
     if (method->clients.count)
         json_object_set_new(job, "clients", json_text_list(&method->clients));

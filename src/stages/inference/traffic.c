@@ -10,6 +10,7 @@
 #include "base/decode.h"
 #include "base/digest.h"
 #include "base/files.h"
+#include "contract/drills.h"
 
 /* A task's files are text, so a zipped trace travels unzipped. */
 static int keep_text(struct arena *arena, struct stage_traffic *traffic,
@@ -66,4 +67,20 @@ int stage_traffic_load(struct arena *arena, const struct inference_method *metho
         return error_set(err, "%s: %s", method->trace.path, strerror(errno));
     traffic->trace_path = arena_strdup(arena, real);
     return method->clients.count ? keep_text(arena, traffic, err) : 0;
+}
+
+stage_set stages_with_traffic(const struct contract *contract)
+{
+    return STAGE_BIT(STAGE_INFERENCE) |
+           (drills_send_traffic(contract) ? STAGE_BIT(STAGE_DRILLS) : 0);
+}
+
+json_t *stage_traffic_job(const struct inference_method *method,
+                          const struct stage_traffic *traffic, const char *kind,
+                          double speed)
+{
+    json_t *job = json_pack("{ss sf so}", "job", kind, "speed", speed, "section",
+                            json_loads(method->text, 0, NULL));
+    json_put_text(job, "trace", traffic->trace_path);
+    return job;
 }

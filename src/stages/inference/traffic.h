@@ -3,6 +3,7 @@
  * which a driver cannot do. */
 #pragma once
 
+#include "contract/contract.h"
 #include "contract/inference.h"
 
 struct stage_traffic {
@@ -16,3 +17,9 @@ struct stage_traffic {
 /* Fails if the trace is not the agreed one, or the traffic cannot be made. */
 int stage_traffic_load(struct arena *arena, const struct inference_method *method,
                        struct stage_traffic *traffic, struct error *err);
+/* The stages that send it. */
+stage_set stages_with_traffic(const struct contract *contract);
+/* What the probe's --job file holds, for one client on the controller's machine. */
+json_t *stage_traffic_job(const struct inference_method *method,
+                          const struct stage_traffic *traffic, const char *kind,
+                          double speed);

@@ -17,6 +17,9 @@ enum phase {
 };
 extern const char *const phase_names[]; /* NULL-terminated */
 
+/* The inference probe's job, which the drill's probe finds beside its own. */
+#define DRILL_TRAFFIC_FILE "traffic.json"
+
 /* The figures of a drill's `service`, as patterns. */
 #define DRILL_WRONG_METRICS "drills.wrong", "drills.leaks"
 #define DRILL_SERVICE_METRICS \

@@ -7,9 +7,6 @@
 #include "tools/inference/account.h"
 #include "tools/inference/server.h"
 
-/* The files that the probe finds beside its own. */
-#define DRILL_TRAFFIC_FILE "traffic.json"
-
 /* Ready when zeroed; it must stay where it is. */
 struct traffic {
     struct inference_account account;
