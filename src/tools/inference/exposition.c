@@ -124,7 +124,6 @@ static const char *take_name(struct arena *arena, char **at)
     return arena_strndup(arena, *at - length, length);
 }
 
-/* SGLang gives a queue's total with an empty `priority`, and its parts beside it. */
 static void heed_label(struct arena *arena, struct server_sample *sample,
                        const char *name, const char *value)
 {
@@ -136,8 +135,6 @@ static void heed_label(struct arena *arena, struct server_sample *sample,
         sample->engine = arena_printf(arena, "%s/%s", sample->engine, value);
     else if (text_equal(name, "finished_reason"))
         sample->is_aside |= text_index(value, broken_off) >= 0;
-    else if (text_equal(name, "priority"))
-        sample->is_aside |= !is_counter(sample->figure);
 }
 
 /* A label that is empty is the same as none. */
@@ -246,7 +243,8 @@ double exposition_count(const struct server_page *page, enum server_figure figur
     return sum;
 }
 
-/* Each tensor or pipeline rank of an engine may tell of the same requests. */
+/* Within an engine the largest is the total: each tensor or pipeline rank may tell of
+ * the same requests, and SGLang gives those of each priority beside it. */
 double exposition_gauge(const struct server_page *page, enum server_figure figure,
                         const char *model)
 {

@@ -20,7 +20,7 @@ struct server_sample {
     const char *engine; /* samples that share this tell of one queue */
     double value;
     double rounding; /* the most by which printing has changed it */
-    bool is_aside;   /* of requests that were broken off, or a part of another sample */
+    bool is_aside;   /* of requests that were broken off */
 };
 
 struct server_page {
