@@ -547,7 +547,7 @@ def test_a_drill_whose_output_is_lost_stops(sd):
     with Server() as server, running(sd, *job(sd, server.url, "drill", ROUND)) as process:
         server.wait_for(1)
         process.stdout.close()
-        assert process.wait(120) == 1
+        assert process.wait(120) == 2
 
 
 def test_a_replay_that_is_stopped_has_no_end(sd):

@@ -215,6 +215,18 @@ static void arm(struct http_streams *streams, int64_t now_us, int64_t until_us)
     streams->armed_us = until_us;
 }
 
+/* A request that can be written at last is not to wait for all that can be read. */
+static void put_writers_first(struct http_streams *streams)
+{
+    struct epoll_event *events = streams->events.items;
+    for (int i = 0, writers = 0; i < streams->ready; i++)
+        if (events[i].events & EPOLLOUT) {
+            struct epoll_event writer = events[i];
+            events[i] = events[writers];
+            events[writers++] = writer;
+        }
+}
+
 bool http_streams_wait(struct http_streams *streams, int64_t until_us)
 {
     int64_t now_us = clock_steady_us();
@@ -238,6 +250,7 @@ bool http_streams_wait(struct http_streams *streams, int64_t until_us)
             streams->swept_us = streams->armed_us;
         is_readable |= fd == streams->watched;
     }
+    put_writers_first(streams);
     return is_readable;
 }
 

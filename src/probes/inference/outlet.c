@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "probes/inference/outlet.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -16,7 +17,8 @@ struct outlet {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     json_t *waiting;
-    bool is_closing, is_broken;
+    bool is_closing;
+    int problem; /* the errno of the first write that failed */
 };
 
 /* NULL once there is no more. */
@@ -41,9 +43,9 @@ static void *write_lines(void *context)
     for (json_t *lines; (lines = take_lines(outlet)); json_decref(lines)) {
         for (size_t i = 0; i < json_array_size(lines); i++)
             json_print(outlet->out, json_incref(json_array_get(lines, i)));
-        if ((fflush(outlet->out) == 0 && !ferror(outlet->out)) || outlet->is_broken)
+        if ((fflush(outlet->out) == 0 && !ferror(outlet->out)) || outlet->problem)
             continue;
-        outlet->is_broken = true;
+        outlet->problem = errno ? errno : EIO;
         kill(getpid(), SIGTERM); /* traffic that nobody records must not go on */
     }
     return NULL;
@@ -90,7 +92,8 @@ bool outlet_close(struct outlet *outlet)
     pthread_mutex_unlock(&outlet->lock);
     pthread_cond_broadcast(&outlet->changed);
     pthread_join(outlet->writer, NULL);
-    bool is_written = !outlet->is_broken;
+    int problem = outlet->problem;
     release(outlet);
-    return is_written;
+    errno = problem;
+    return !problem;
 }

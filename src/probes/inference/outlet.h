@@ -9,5 +9,6 @@ struct outlet;
 struct outlet *outlet_open(FILE *out, struct error *err);
 /* From any thread. Releases the line. It waits only when far too much is unwritten. */
 void outlet_put(struct outlet *outlet, json_t *line);
-/* Waits until all is written. Returns whether it could be. */
+/* Waits until all is written. Returns whether it could be, and sets errno if not.
+ * A write that fails sends this process a SIGTERM. */
 bool outlet_close(struct outlet *outlet);
