@@ -72,20 +72,25 @@ static int add_note(struct runner *runner, struct note *note, struct error *err)
                : store_commit(&runner->ledger->store, err);
 }
 
+const char *rollback_next_finding(struct runner *runner)
+{
+    size_t findings = 0;
+    VEC_EACH(note, &runner->campaign->notes)
+        findings += note->kind == NOTE_FINDING;
+    return arena_printf(runner->arena, "F%zu", findings + 1);
+}
+
 static int record_failure(struct rollback *rollback, const char *cause,
                           struct error *err)
 {
     struct runner *runner = rollback->runner;
     const struct drill *drill = rollback->fault.drill;
     const char *finding;
-    size_t findings = 0;
     find_open(runner->campaign, &finding);
-    VEC_EACH(note, &runner->campaign->notes)
-        findings += note->kind == NOTE_FINDING;
     struct note note = {
         .kind = NOTE_FINDING,
         .severity = SEVERITY_P1,
-        .id = finding ? finding : arena_printf(runner->arena, "F%zu", findings + 1),
+        .id = finding ? finding : rollback_next_finding(runner),
         .assignee = secrets_masked(runner->arena, drill->observer, environ),
         .text =
             arena_printf(runner->arena,
@@ -212,38 +217,53 @@ static int settle(struct rollback *rollback, bool is_own, struct error *err)
                           err);
 }
 
+const char *rollback_file(struct runner *runner, const char *name)
+{
+    char real[PATH_MAX];
+    const char *evidence = runner->campaign->folder;
+    return path_join(runner->arena, realpath(evidence, real) ? real : evidence, name);
+}
+
 static struct rollback rollback_new(struct runner *runner,
                                     const struct contract *contract,
                                     const struct drill *drill, const char *folder)
 {
-    char real[PATH_MAX];
-    const char *evidence = runner->campaign->folder;
     string_list site = contract_environment(runner->arena, contract);
-    const char *file = path_join(
-        runner->arena, realpath(evidence, real) ? real : evidence, FAULT_FILE);
+    const char *file = rollback_file(runner, FAULT_FILE);
     return (struct rollback){runner,
                              fault_new(runner->arena, drill, file, folder, &site)};
+}
+
+const char *rollback_name_folder(struct runner *runner, struct arena *arena,
+                                 struct member *member)
+{
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here)) {
+        error_format(runner->err, "cannot tell the current folder: %s",
+                     strerror(errno));
+        return NULL;
+    }
+    VEC_PUSH(arena, &member->environment,
+             arena_printf(arena, FAULT_FOLDER_VARIABLE "=%s", here));
+    return arena_strdup(arena, here);
 }
 
 int rollback_prepare(struct runner *runner, struct arena *arena, task_list *tasks,
                      struct rollback **rollback)
 {
     const struct contract *contract = runner->ledger->contract;
-    char here[PATH_MAX];
     VEC_EACH(task, tasks) {
         struct member *member = task->members.items;
-        if (!member || !member->tool || !text_starts(member->tool, "drill"))
+        if (!task->is_here)
             continue;
-        if (!getcwd(here, sizeof here))
-            return error_set(runner->err, "cannot tell the current folder: %s",
-                             strerror(errno));
-        VEC_PUSH(arena, &member->environment,
-                 arena_printf(arena, FAULT_FOLDER_VARIABLE "=%s", here));
+        const char *here = rollback_name_folder(runner, arena, member);
+        if (!here)
+            return -1;
         const struct drill *drill = drills_find(contract, drill_id(task->name));
         if (!drill)
             continue;
         *rollback = ARENA_NEW(arena, struct rollback);
-        **rollback = rollback_new(runner, contract, drill, arena_strdup(arena, here));
+        **rollback = rollback_new(runner, contract, drill, here);
         VEC_PUSH(
             arena, &member->environment,
             arena_printf(arena, FAULT_FILE_VARIABLE "=%s", (*rollback)->fault.file));
@@ -270,8 +290,7 @@ int rollback_finish(struct rollback *rollback, struct error *err)
     return result;
 }
 
-/* Where the drill's commands ran, if that is still there. */
-static const char *folder_of(struct arena *arena, const struct attempt *attempt)
+const char *rollback_folder_of(struct arena *arena, const struct attempt *attempt)
 {
     string_list entries =
         json_copy_list(arena, json_array_get(attempt->commands, 0), "environment");
@@ -303,8 +322,8 @@ static int resume_under(struct runner *runner, const struct contract *contract,
                          "nothing is run before drill %s is rolled back: repeat the "
                          "command with --approve",
                          id);
-    struct rollback rollback =
-        rollback_new(runner, contract, drill, folder_of(runner->arena, attempt));
+    struct rollback rollback = rollback_new(runner, contract, drill,
+                                            rollback_folder_of(runner->arena, attempt));
     rollback.told_of_fault = true;
     fault_create(&rollback.fault, &ignored); /* a full disk must not stop it */
     if (!fault_lock(&rollback.fault))
@@ -316,18 +335,23 @@ static int resume_under(struct runner *runner, const struct contract *contract,
     return result;
 }
 
+struct contract *rollback_contract_of(struct runner *runner,
+                                      const struct attempt *attempt)
+{
+    const struct frozen_contract *then = runner->campaign->contracts.items;
+    VEC_EACH(frozen, &runner->campaign->contracts)
+        if (frozen->sequence < attempt->sequence)
+            then = frozen;
+    return frozen_contract_load(runner->campaign, then, runner->err);
+}
+
 int rollback_resume(struct runner *runner)
 {
     const char *finding;
     const struct attempt *attempt = find_open(runner->campaign, &finding);
     if (!attempt)
         return 0;
-    const struct frozen_contract *then = runner->campaign->contracts.items;
-    VEC_EACH(frozen, &runner->campaign->contracts)
-        if (frozen->sequence < attempt->sequence)
-            then = frozen;
-    struct contract *contract =
-        frozen_contract_load(runner->campaign, then, runner->err);
+    struct contract *contract = rollback_contract_of(runner, attempt);
     int result = contract ? resume_under(runner, contract, attempt) : -1;
     contract_destroy(contract);
     return result;

@@ -4,6 +4,7 @@
 #include "probes/inference/alone.h"
 #include "probes/inference/engine.h"
 #include "probes/inference/flags.h"
+#include "probes/inference/team.h"
 
 static int check_options(const struct probe_request *request, struct error *err)
 {
@@ -20,7 +21,6 @@ static int check_options(const struct probe_request *request, struct error *err)
 static int check_job(const struct probe_request *request, struct inference_job *job,
                      struct error *err)
 {
-
     if (job->clients.count > 1 && !request->serve)
         return error_set(err, "a job of %zu clients needs --serve", job->clients.count);
     if (job->goes_round && !pairs_get(&request->options, "raw"))
@@ -34,8 +34,10 @@ static int check_job(const struct probe_request *request, struct inference_job *
 static int check(const struct probe_request *request, struct error *err)
 {
     struct inference_job job;
-    if (check_options(request, err) < 0)
+    if (check_options(request, err) < 0 || inference_check_team(request, err) < 0)
         return -1;
+    if (request->connect)
+        return 0;
     int result =
         inference_job_read(request, &job, err) < 0 ? -1 : check_job(request, &job, err);
     inference_job_release(&job);
@@ -46,9 +48,12 @@ static bool capture(FILE *out, const struct probe_request *request)
 {
     struct inference_job job;
     struct error err;
+    if (request->connect)
+        return inference_follow(out, request);
     bool is_well = inference_job_read(request, &job, &err) == 0;
     if (is_well)
-        is_well = inference_run_alone(out, &job);
+        is_well = request->serve ? inference_lead(out, request, &job)
+                                 : inference_run_alone(out, &job);
     else
         fprintf(stderr, "shakedown: %s\n", err.text);
     inference_job_release(&job);
@@ -59,9 +64,11 @@ const struct probe probe_inference = {
     .name = "inference",
     .summary = "Requests to an OpenAI-compatible service, each accounted for",
     .tool = "inference",
+    .client_tool = "inference-member",
     .keeps_own_time = true,
     .holds = true,
-    .options = (const char *const[]){INFERENCE_FLAGS, "job", NULL},
+    .options = (const char *const[]){INFERENCE_FLAGS, "job", "serve", "bind", "connect",
+                                     "position", "wait", NULL},
     .check = check,
     .capture = capture,
 };
