@@ -42,15 +42,8 @@ struct http_streams {
     int ready, served;
     size_t open;
     struct http_round round;
-    int64_t swept_us; /* by this round, for the next */
+    int64_t swept_us, began_us; /* of this round, for the next */
 };
-
-static void mark_busy(struct http_stream *stream)
-{
-    if (!transfer_is_busy(stream))
-        stream->empty_us = stream->round->swept_us;
-    stream->busy_round = stream->round->number;
-}
 
 static struct http_stream *stream_of(void *handle)
 {
@@ -88,8 +81,10 @@ static int watch_socket(void *handle, int fd, int what, void *context, void *unu
     if (!is_watched && (errno == ENOMEM || errno == ENOSPC))
         memory_required(NULL);
     socket->is_watched = is_watched;
-    if ((socket->stream = stream_of(handle)))
-        mark_busy(socket->stream);
+    if ((socket->stream = stream_of(handle))) {
+        transfer_mark_busy(socket->stream);
+        transfer_mark_served(socket->stream);
+    }
     return 0;
 }
 
@@ -113,7 +108,8 @@ struct http_stream *http_stream_start(struct http_streams *streams,
                                    .body = body,
                                    .length = length,
                                    .busy_round = streams->round.number,
-                                   .empty_us = clock_steady_us()};
+                                   .empty_us = clock_steady_us(),
+                                   .worked_us = round_work_us(&streams->round)};
     transfer_prepare(stream, headers);
     if (libcurl.multi_add_handle(streams->multi, stream->handle) != LIBCURLM_OK)
         memory_required(NULL);
@@ -183,12 +179,14 @@ static void serve(struct http_streams *streams, const struct epoll_event *event)
     struct http_stream *stream = socket->stream;
     bool was_busy = stream && transfer_is_busy(stream);
     if (stream)
-        mark_busy(stream);
+        transfer_mark_busy(stream);
     /* An error goes as input, so that what came before it is read first. */
     act(streams, fd,
         (event->events & ~(unsigned)EPOLLOUT ? LIBCURL_CSELECT_IN : 0) |
             (event->events & EPOLLOUT ? LIBCURL_CSELECT_OUT : 0));
     run_timers(streams); /* which hand over what libcurl has read and kept */
+    if (stream)
+        transfer_mark_served(stream);
     if (was_busy && socket_at(streams, fd)->stream == stream)
         look_for_more(stream, fd);
 }
@@ -227,6 +225,16 @@ static void put_writers_first(struct http_streams *streams)
         }
 }
 
+static void begin_round(struct http_streams *streams, int64_t asleep_us)
+{
+    struct http_round *round = &streams->round;
+    *round = (struct http_round){round->number + 1, streams->swept_us,
+                                 round->waited_us + clock_steady_us() - asleep_us,
+                                 streams->began_us};
+    streams->began_us = round_work_us(round);
+    streams->swept_us = asleep_us;
+}
+
 bool http_streams_wait(struct http_streams *streams, int64_t until_us)
 {
     int64_t now_us = clock_steady_us();
@@ -241,8 +249,7 @@ bool http_streams_wait(struct http_streams *streams, int64_t until_us)
                                 (int)streams->events.count, until_us > now_us ? -1 : 0);
     if (streams->ready < 0)
         return false;
-    streams->round = (struct http_round){streams->round.number + 1, streams->swept_us};
-    streams->swept_us = now_us;
+    begin_round(streams, now_us);
     bool is_readable = false;
     for (int i = 0; i < streams->ready; i++) {
         int fd = streams->events.items[i].data.fd;

@@ -25,6 +25,7 @@ struct http_piece {
     int status;
     int64_t read_us;
     int64_t blind_us; /* the longest that it can have waited unread */
+    int64_t held_us;  /* how long our own work can have held up the request */
 };
 
 /* The handlers get a stream's `context`. Only `ended` may start or cancel streams. */

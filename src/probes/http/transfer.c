@@ -28,13 +28,40 @@ bool transfer_is_busy(const struct http_stream *stream)
     return stream->busy_round + 1 >= stream->round->number;
 }
 
+void transfer_mark_busy(struct http_stream *stream)
+{
+    if (!transfer_is_busy(stream))
+        stream->empty_us = stream->round->swept_us;
+    stream->busy_round = stream->round->number;
+}
+
+int64_t round_work_us(const struct http_round *round)
+{
+    return clock_steady_us() - round->waited_us;
+}
+
+/* Connecting takes several rounds, and in each the work on other streams comes between.
+ */
+void transfer_mark_served(struct http_stream *stream)
+{
+    if (stream->is_out)
+        return;
+    int64_t now_us = round_work_us(stream->round),
+            began_us = stream->round->last_began_us;
+    stream->held_us +=
+        now_us - (began_us > stream->worked_us ? began_us : stream->worked_us);
+    stream->worked_us = now_us;
+    stream->is_out = stream->sent > 0;
+}
+
 static struct http_piece piece_of(const struct http_stream *stream, const char *data,
                                   size_t length)
 {
     int64_t now_us = clock_steady_us(), empty_us = transfer_is_busy(stream)
                                                        ? stream->empty_us
                                                        : stream->round->swept_us;
-    return (struct http_piece){data, length, stream->status, now_us, now_us - empty_us};
+    return (struct http_piece){
+        data, length, stream->status, now_us, now_us - empty_us, stream->held_us};
 }
 
 static size_t take_header(char *data, size_t size, size_t count, void *context)

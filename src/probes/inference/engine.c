@@ -130,6 +130,8 @@ static void take_header(void *context, const struct http_piece *line)
     struct flight *flight = context;
     int64_t pause_us = http_retry_after_us(line);
     reply_take_header(&flight->reply, line);
+    if (!flight->earlier && !flight->held_us)
+        flight->held_us = line->held_us;
     if (pause_us >= 0)
         flight->retry_after_us = pause_us;
     if (flight->reply.leaked)

@@ -44,6 +44,7 @@ void flight_free(struct flight *flight)
 void flight_send(struct flight *flight, const struct engine_setup *setup,
                  struct http_streams *streams)
 {
+    static const char agent[] = "User-Agent: shakedown/" SHAKEDOWN_VERSION;
     struct buffer id = {0};
     buffer_printf(&id, "X-Request-Id: " ENGINE_REQUEST_ID, setup->nonce,
                   flight->is_warmup ? "w" : "", flight->index);
@@ -51,13 +52,11 @@ void flight_send(struct flight *flight, const struct engine_setup *setup,
     if (flight->earlier)
         buffer_printf(&id, "-%zu", json_array_size(flight->earlier) + 1);
     const char *const headers[] = {
-        id.data, "Content-Type: application/json",
-        "User-Agent: shakedown/" SHAKEDOWN_VERSION,
+        id.data, "Content-Type: application/json", agent,
         flight->reply.tenants->all.items[flight->offer->tenant].authorization, NULL};
     flight->stream = http_stream_start(streams, headers, flight->body->text,
                                        flight->body->length, flight);
-    if (!flight->earlier)
-        flight->sent_us = clock_steady_us();
+
     buffer_release(&id);
 }
 
@@ -157,7 +156,7 @@ json_t *flight_line(struct flight *flight, const struct engine_setup *setup,
     if (flight->is_warmup)
         json_put_bool(line, "warmup", true);
     put_integer(line, "due", flight->is_warmup ? 0 : flight->due_us - start_us);
-    put_integer(line, "lag", flight->sent_us - flight->due_us);
+    put_integer(line, "lag", flight->sent_us - flight->due_us + flight->held_us);
     json_put_text(line, "tenant", setup->method->tenants.items[offer->tenant].name);
     put_integer(line, "input", offer->input);
     put_integer(line, "output", offer->output);

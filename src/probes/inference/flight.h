@@ -12,7 +12,7 @@ struct flight {
     uint64_t index;
     bool is_warmup;
     struct body *body;
-    int64_t due_us, sent_us;
+    int64_t due_us, sent_us, held_us; /* the last two are of the first attempt */
     int64_t alarm_us; /* for the next attempt, or for hanging up; 0 for none */
     json_t *earlier;
 

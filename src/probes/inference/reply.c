@@ -205,11 +205,24 @@ static bool is_done(const char *text)
 }
 
 /* The last event of a stream that was cut may be half of one. */
+static void take_chunk(struct reply *reply, struct buffer *data, bool may_be_half)
+{
+    struct chunk chunk;
+    bool is_object = read_chunk(reply, &chunk, data);
+    if (!is_object && may_be_half)
+        settle(reply, ENDED_CUT, "the stream ended within an event", data->data);
+    else if (!is_object)
+        settle(reply, ENDED_GARBLED, "an event is no JSON object", data->data);
+    else if (chunk.is_error)
+        settle_by_error(reply, ENDED_ERROR, data->data);
+    else
+        reply->chunks += chunk.has_output && !reply->ended;
+}
+
 static void take_event(struct reply *reply, enum event_kind kind, bool may_be_half)
 {
     struct buffer *data = &reply->events.data;
-    const char *text = text_skip_space(buffer_text(data));
-    struct chunk chunk;
+    const char *start = buffer_text(data), *text = text_skip_space(start);
     reply->has_events = true;
     if (kind == EVENT_TOO_LONG)
         settle(reply, ENDED_GARBLED, "an event is longer than 1 MiB", "");
@@ -217,17 +230,8 @@ static void take_event(struct reply *reply, enum event_kind kind, bool may_be_ha
         settle_by_error(reply, ENDED_ERROR, text);
     else if (is_done(text))
         end_stream(reply);
-    else if (text == data->data + data->length || data->length == 0)
-        return;
-    else if (!read_chunk(reply, &chunk, data))
-        settle(reply, may_be_half ? ENDED_CUT : ENDED_GARBLED,
-               may_be_half ? "the stream ended within an event"
-                           : "an event is no JSON object",
-               text);
-    else if (chunk.is_error)
-        settle_by_error(reply, ENDED_ERROR, text);
-    else
-        reply->chunks += chunk.has_output && !reply->ended;
+    else if (text < start + data->length)
+        take_chunk(reply, data, may_be_half);
 }
 
 void reply_take_header(struct reply *reply, const struct http_piece *line)
