@@ -70,7 +70,9 @@ static void settle(struct reading *reading, const struct observed *observed,
     const struct inference_account *account = &capture->account;
     const struct source *source = reading->source;
     struct run *run = observed->run;
-    bool is_cut = source->ending != ENDING_EXIT || (source->code && !observed->has_end);
+    /* With the status 1 it has said why. */
+    bool is_cut =
+        source->ending != ENDING_EXIT || (source->code > 1 && !observed->has_end);
     if (account->wrong.text)
         reading_mark(reading, run, RUN_FAILED, account->wrong.line, "%s",
                      account->wrong.text);
