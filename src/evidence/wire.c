@@ -150,7 +150,8 @@ json_t *link_receive(struct link *link, const char **body, size_t *length)
     while (link->consumed < link->incoming.length) {
         const char *start = link->incoming.data + link->consumed;
         size_t left = link->incoming.length - link->consumed;
-        const char *end = memchr(start, '\n', left);
+        const char *end = memchr(start + link->searched, '\n', left - link->searched);
+        link->searched = end ? 0 : left;
         if (!end)
             break;
         size_t head = (size_t)(end - start) + 1;

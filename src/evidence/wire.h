@@ -48,6 +48,7 @@ struct link {
     uint64_t spool_start, acknowledged, transmitted;
     struct buffer incoming;
     size_t consumed;
+    size_t searched; /* bytes after those that hold no end of a line */
     uint64_t received, told;
 };
 
