@@ -39,8 +39,8 @@ def test_a_replica_is_killed_and_restored_under_traffic(sd):
     page = (sd.folder / "ev/report.html").read_text()
     for text in ("losing requests", f"Replica {b.metrics}", "First token afterwards (p50)"):
         assert text in page
-    raw = next(sd.folder.glob("ev/drills/*/raw/drill*.log"))
-    assert {run["format"] for run in sd.parse(raw)} == {"drill"}
+    raw = next(sd.folder.glob("ev/drills/*/raw/controller.log"))
+    assert {run["format"] for run in sd.parse(raw)} == {"drill", "drill-review"}
 
 
 def test_a_leak_under_the_fault_aborts_and_rolls_both_back(sd):
@@ -222,7 +222,8 @@ def ending(**figures):
         ({"replica": lambda t: restored(t, back=99)}, {"service", "replicas"}),
         ({"replica": lambda t: page(0) if t > 43 else restored(t)}, {"service", "replicas"}),
         ({"replica": lambda t: page(t, 9) if 43 < t < 52 else restored(t, 0 if t > 43 else 43)}, {"service-time"}),
-        ({"replica": lambda t: restored(t, 43 if t < 60 else 60)}, {"service-time"}),
+        ({"replica": lambda t: restored(t, 43 if t < 56 else 56)}, {"service-time"}),
+        ({"replica": lambda t: restored(t, 43 if t < 64 else 64)}, {"service"}),
         ({"replica": ending(waiting=3)}, {"queues"}),
         ({"replica": ending(cache=0.2), "service": {"cache": "5%"}}, {"cache"}),
     ],

@@ -26,14 +26,13 @@ static int64_t time_of(const struct account *account, enum phase phase)
 }
 
 /* The last `steady` whose requests were all over before anything else began. */
-static void find_before(struct story *story)
+static struct account_interval healthy_start(const struct account *account)
 {
-    int64_t until = time_of(story->account, PHASE_LOADED);
-    for (size_t i = 0; i < story->count && story->requests[i].due < until; i++)
-        if (story->requests[i].due + story->requests[i].last > until)
-            until = story->requests[i].due;
-    story->before = (struct account_interval){
-        until - llround(story->account->drill.steady * 1e6), until};
+    int64_t loaded = time_of(account, PHASE_LOADED), until = loaded;
+    VEC_EACH(request, &account->traffic->account.requests)
+        if (request->due < until && request->due + request->last > loaded)
+            until = request->due;
+    return (struct account_interval){until - llround(account->drill.steady * 1e6), until};
 }
 
 /* Between two requests nobody looks, so trouble lasts until the next one is due. */
@@ -72,16 +71,22 @@ static void find_whole(struct story *story)
     story->whole_line = account->phases[PHASE_RECOVERY].line;
     put_off(story, story->calm, story->calm_line);
     if (calm_from == story->count || story->requests[calm_from].due + steady > last) {
-        story->lack = "requests were still lost or retried in its last `steady`";
+        story->lack = "requests were still lost or retried in the last `steady`";
         story->whole_line = story->calm_line;
     }
     VEC_EACH(replica, &story->replicas) {
-        if ((*replica)->back && !story->lack)
-            put_off(story, (*replica)->back->t_us, account_look_line(account, (*replica)->back));
-        if ((*replica)->back || story->lack)
-            continue;
-        story->lack = replica_lack(account->arena, *replica);
-        story->whole_line = account_look_line(account, (*replica)->last);
+        const struct server_look *back = (*replica)->back;
+        if (story->lack)
+            break;
+        story->lack = !back ? replica_lack(account->arena, *replica)
+                      : back->t_us + steady > last
+                          ? arena_printf(account->arena, "%s was not back for the last `steady`",
+                                         back->source)
+                          : NULL;
+        if (story->lack)
+            story->whole_line = account_look_line(account, (*replica)->last);
+        else
+            put_off(story, back->t_us, account_look_line(account, back));
     }
     story->after = (struct account_interval){
         story->whole > after ? story->whole : after, INT64_MAX};
@@ -98,7 +103,7 @@ static struct story story_of(const struct account *account)
                           time_of(account, PHASE_ROLLBACK)};
     story.replicas =
         traffic_replicas(account->arena, traffic, story.injected, story.released);
-    find_before(&story);
+    story.before = healthy_start(account);
     find_calm(&story);
     find_whole(&story);
     return story;
@@ -119,6 +124,8 @@ const char *serving_doubt(const struct account *account)
         return "the traffic did not come to its end";
     if (traffic->account.doubt.text)
         return traffic->account.doubt.text;
+    if (!account_totals(&traffic->account, healthy_start(account)).requests)
+        return "the traffic shows no healthy start";
     struct account_interval fault = {time_of(account, PHASE_HOLD),
                                      time_of(account, PHASE_ROLLBACK)};
     return account_totals(&traffic->account, fault).requests
