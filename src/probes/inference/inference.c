@@ -21,7 +21,6 @@ static int check_options(const struct probe_request *request, struct error *err)
 static int check_job(const struct probe_request *request, struct inference_job *job,
                      struct error *err)
 {
-
     if (job->clients.count > 1 && !request->serve)
         return error_set(err, "a job of %zu clients needs --serve", job->clients.count);
     if (job->goes_round && !pairs_get(&request->options, "raw"))
