@@ -224,8 +224,17 @@ static void take_looks(struct server_account *account, const json_t *lines,
     }
 }
 
+static bool has_drained(const struct server_account *account)
+{
+    VEC_EACH(look, &account->looks)
+        if (text_equal(look->when, "after") && look->running + look->waiting > 0)
+            return false;
+    return true;
+}
+
 /* Counters may lag behind the replies. So look until they have all that they must, and
- * then stand still; a surplus cannot go away. */
+ * then stand still; a surplus cannot go away. A drill loses counts with its
+ * replicas, and waits for their queues instead. */
 static void look_until_settled(struct server_watch *watch,
                                const struct client_totals *totals)
 {
@@ -241,8 +250,10 @@ static void look_until_settled(struct server_watch *watch,
         take_looks(&account, watch->earlier, "before");
         take_looks(&account, lines, "after");
         struct server_difference found = server_account_reconcile(&account);
+        bool stands =
+            !found.is_short && (found.count > 0 || text_equal(found.note, last_note));
         if (clock_steady_us() >= until_us ||
-            (!found.is_short && (found.count > 0 || text_equal(found.note, last_note))))
+            (watch->job->goes_round ? has_drained(&account) : stands))
             break;
         last_note = found.note;
     }

@@ -103,7 +103,9 @@ static void plan_drill(struct arena *arena, const struct stage_input *input,
                   drill, drill_json(drill, &input->contract->cluster));
     if (drill->service.traffic)
         add_traffic(arena, input, &task);
-    int steady_times = drill->beside.count ? 3 : drill->job.run || drill->service.traffic ? 2 : 0;
+    int steady_times = drill->beside.count                        ? 3
+                       : drill->job.run || drill->service.traffic ? 2
+                                                                  : 0;
     task.estimate_ms = (int64_t)(1000 * (drill->hold + steady_times * drill->steady));
     task.deadline_ms = (int64_t)(1000 * (PHASE_COUNT * drill->wait + drill->hold +
                                          drill->deadline + SPARE_S));

@@ -32,13 +32,15 @@ static struct account_interval healthy_start(const struct account *account)
     VEC_EACH(request, &account->traffic->account.requests)
         if (request->due < until && request->due + request->last > loaded)
             until = request->due;
-    return (struct account_interval){until - llround(account->drill.steady * 1e6), until};
+    return (struct account_interval){until - llround(account->drill.steady * 1e6),
+                                     until};
 }
 
 /* Between two requests nobody looks, so trouble lasts until the next one is due. */
 static void find_calm(struct story *story)
 {
-    size_t from = traffic_calm_from(story->traffic, &story->account->drill, story->count);
+    size_t from =
+        traffic_calm_from(story->traffic, &story->account->drill, story->count);
     story->calm = story->injected;
     story->calm_line = story->account->phases[PHASE_INJECT].line;
     for (size_t i = 0; i < from; i++) {
@@ -78,11 +80,12 @@ static void find_whole(struct story *story)
         const struct server_look *back = (*replica)->back;
         if (story->lack)
             break;
-        story->lack = !back ? replica_lack(account->arena, *replica)
-                      : back->t_us + steady > last
-                          ? arena_printf(account->arena, "%s was not back for the last `steady`",
-                                         back->source)
-                          : NULL;
+        story->lack =
+            !back ? replica_lack(account->arena, *replica)
+            : back->t_us + steady > last
+                ? arena_printf(account->arena, "%s was not back for the last `steady`",
+                               back->source)
+                : NULL;
         if (story->lack)
             story->whole_line = account_look_line(account, (*replica)->last);
         else
@@ -117,9 +120,10 @@ const char *serving_doubt(const struct account *account)
     VEC_EACH(line, &account->observed->lines)
         if (text_equal(json_get_text(line->json, "drill"), "exited") &&
             text_equal(json_get_text(line->json, "of"), "traffic"))
-            return arena_printf(account->arena,
-                                "the traffic ended before the drill did, with status %d",
-                                (int)json_get_integer(line->json, "status", -1));
+            return arena_printf(
+                account->arena,
+                "the traffic ended before the drill did, with status %d",
+                (int)json_get_integer(line->json, "status", -1));
     if (!traffic->is_done || traffic->account.epoch <= 0)
         return "the traffic did not come to its end";
     if (traffic->account.doubt.text)
@@ -166,11 +170,11 @@ static void emit_counts(const struct story *story)
                    offered - (double)totals.outcomes[REQUEST_COMPLETED], line);
     /* Not rounded: one that is lost among millions must miss a floor of 100%. */
     reading_number(account->reading, account->run, "drills.completion",
-                   100 * (double)totals.outcomes[REQUEST_COMPLETED] / offered, NULL, NULL,
-                   line);
+                   100 * (double)totals.outcomes[REQUEST_COMPLETED] / offered, NULL,
+                   NULL, line);
     account_number(account, "drills.retries", (double)totals.most_retries, line);
-    account_number(account, "drills.retry_share", 100 * (double)totals.retries / offered,
-                   line);
+    account_number(account, "drills.retry_share",
+                   100 * (double)totals.retries / offered, line);
 }
 
 static void emit_times(const struct story *story)
@@ -198,7 +202,8 @@ static void emit_answers(const struct story *story)
     int64_t known = story->traffic->answers,
             checked = account_totals(&story->traffic->account, story->after).checked;
     if (known <= 0)
-        account_lack(account, "drills.checked", "the section `inference` has no `answers`");
+        account_lack(account, "drills.checked",
+                     "the section `inference` has no `answers`");
     else if (story->lack || checked < known)
         account_lack(account, "drills.checked", "%s",
                      story->lack ? story->lack
@@ -222,7 +227,9 @@ static void emit_tail(const struct story *story, enum account_measure measure,
                                                 number_format(permille / 10.0, 4).text),
                         *of_part = reading_label(reading, labels, "part", name);
     const char *metric = arena_printf(account->arena, "drills.%s", name),
-               *lack = story->lack ? story->lack : *after.lack ? after.lack : NULL;
+               *lack = story->lack   ? story->lack
+                       : *after.lack ? after.lack
+                                     : NULL;
     unsigned line = account->phases[PHASE_AFTER].line;
     if (lack)
         reading_unavailable(reading, run, metric, lack, labels, line);
@@ -235,7 +242,8 @@ static void emit_tail(const struct story *story, enum account_measure measure,
         reading_unavailable(reading, run, "drills.slowdown", lack, of_part, line);
     else
         reading_number(reading, run, "drills.slowdown",
-                       100 * ((after.us + after.uncertainty_us) / fmax(before.us, 1) - 1),
+                       100 *
+                           ((after.us + after.uncertainty_us) / fmax(before.us, 1) - 1),
                        NULL, of_part, line);
 }
 
@@ -268,7 +276,8 @@ void serving_emit_wrong(const struct account *account)
     int64_t leaks = totals.leaks + all->leaking_warmups;
     reading_number(account->reading, account->run, "drills.wrong",
                    (double)(totals.outcomes[REQUEST_WRONG] + all->wrong_warmups), NULL,
-                   reading_label(account->reading, NULL, "note", all->wrong.text), line);
+                   reading_label(account->reading, NULL, "note", all->wrong.text),
+                   line);
     /* A run that one wrong answer ended has not shown that nothing leaks. */
     if (leaks || !all->wrong.text)
         account_number(account, "drills.leaks", (double)leaks, line);
