@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "contract/drills.h"
 #include "probes/http/library.h"
 #include "report/checkup.h"
 #include "stages/inference/traffic.h"
@@ -13,8 +14,14 @@
 static void lack(struct checkup *checkup, const char *node, const char *topic,
                  const char *text, const char *remedy)
 {
-    checkup_miss(checkup, &(struct seen_node){node}, STAGE_BIT(STAGE_INFERENCE), topic,
-                 text, remedy);
+    stage_set stages = STAGE_BIT(STAGE_INFERENCE);
+    /* A drill sends from the controller, whoever the stage's clients are. */
+    if (text_equal(node, TASK_HERE))
+        stages = stages_with_traffic(checkup->contract);
+    if (text_equal(node, TASK_HERE) && checkup->contract->inference->clients.count &&
+        !text_equal(topic, "traffic"))
+        stages &= ~STAGE_BIT(STAGE_INFERENCE);
+    checkup_miss(checkup, &(struct seen_node){node}, stages, topic, text, remedy);
 }
 
 static void check_keys(struct checkup *checkup)
@@ -66,7 +73,7 @@ void checkup_inference(struct checkup *checkup)
              arena_strdup(&checkup->pool.arena, problem.text),
              "see what `shakedown lint` says of the traffic");
     arena_release(&scratch);
-    if (contract->inference->clients.count == 0)
+    if (contract->inference->clients.count == 0 || drills_send_traffic(contract))
         check_controller(checkup);
     VEC_EACH(node, &checkup->nodes)
         if (stage_sends_from(contract, (*node)->name))

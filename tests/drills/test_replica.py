@@ -42,6 +42,8 @@ def test_a_replica_is_killed_and_restored_under_traffic(sd):
         assert text in page
     raw = next(sd.folder.glob("ev/drills/*/raw/controller.log"))
     assert {run["format"] for run in sd.parse(raw)} == {"drill", "drill-review"}
+    sd("export", "--public", "--out=public.tar.gz", "ev", status=0)
+    assert unmet(sd.judge("public.tar.gz")) == {}
 
 
 def test_a_leak_under_the_fault_aborts_and_rolls_both_back(sd):
@@ -343,3 +345,11 @@ def test_gpus_that_serve_get_no_collective(sd):
     plan = sd("run", "drills", "--contract", sd.write("c.yaml", text), *words, status=0).stdout
     assert "probe node" in plan and "probe collective" not in plan
     assert "our-70b" in sd("run", "drills", "--contract", EXAMPLE, *words, status=0).stdout
+
+
+def test_doctor_asks_the_controller_for_what_the_traffic_of_a_drill_needs(sd):
+    section = {"clients": "localhost", "key_variable": "DRILL_TEST_UNSET_KEY"}
+    text = serving_contract(replica_drill(), section=section, nodes="localhost")
+    checkup = json.loads(sd("doctor", "--contract", sd.write("c.yaml", text), "--json").stdout)
+    missing = {x["stage"]: [lack["text"] for lack in x["missing"]] for x in checkup["stages"]}
+    assert missing["drills"] == ["no key in DRILL_TEST_UNSET_KEY"] and missing["inference"] == []

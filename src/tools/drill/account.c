@@ -155,6 +155,16 @@ poll_list account_polls(const struct account *account, const char *check,
     return polls ? *polls : (poll_list){0};
 }
 
+const struct poll *account_first_good(const struct account *account, const char *check,
+                                      double since)
+{
+    poll_list polls = account_polls(account, check, NULL);
+    VEC_EACH(poll, &polls)
+        if (poll->status == 0 && poll->began >= since)
+            return poll;
+    return NULL;
+}
+
 double account_began(const struct account *account, enum phase phase)
 {
     return account->phases[phase].began;

@@ -46,6 +46,9 @@ bool account_gather(struct account *account, struct reading *reading,
 /* All polls of a check; `node` is NULL but for the monitor. */
 poll_list account_polls(const struct account *account, const char *check,
                         const char *node);
+/* The first poll from `since` on that succeeded, or NULL. */
+const struct poll *account_first_good(const struct account *account, const char *check,
+                                      double since);
 double account_began(const struct account *account, enum phase phase);
 /* Whether a poll lay wholly between the injection's end and the rollback. */
 bool account_is_under_fault(const struct account *account, const struct poll *poll);

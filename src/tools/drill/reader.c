@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/hostlist.h"
 #include "base/text.h"
 #include "tools/drill/account.h"
 #include "tools/tool.h"
@@ -25,16 +24,6 @@ static const char *const wrong_yields[] = {DRILL_WRONG_METRICS, NULL};
 static const char *const safety_yields[] = {OF_SAFETY, NULL}, *const recovery_yields[] =
                                                                   {OF_RECOVERY, NULL};
 
-static const struct poll *first_good(const struct account *account, const char *check,
-                                     double since)
-{
-    poll_list polls = account_polls(account, check, NULL);
-    VEC_EACH(poll, &polls)
-        if (poll->status == 0 && poll->began >= since)
-            return poll;
-    return NULL;
-}
-
 static void emit_abort(const struct account *account)
 {
     if (account->is_blind)
@@ -54,7 +43,7 @@ static void emit_safety(const struct account *account)
 {
     int status = account->phases[PHASE_ROLLBACK].status;
     const struct poll *proof =
-        first_good(account, "proof", account_began(account, PHASE_PROOF));
+        account_first_good(account, "proof", account_began(account, PHASE_PROOF));
     emit_abort(account);
     if (status < 0)
         account_lack(account, "drills.rollback_failed",
@@ -241,70 +230,6 @@ static int read_drill(struct reading *reading, struct observed *observed,
                : 0;
 }
 
-static struct named_nodes listed(const struct account *account, const char *key)
-{
-    const char *list =
-        json_get_text(json_object_get(account->observed->first, "job"), key);
-    return answers_nodes(account->arena, &account->cluster, list ? list : "");
-}
-
-static void emit_rechecked(const struct account *account)
-{
-    struct reading *reading = account->reading;
-    struct run *run = account->run;
-    struct named_nodes rechecked = listed(account, "rechecked");
-    VEC_EACH(node, &account->drill.radius) {
-        const struct labels *labels = reading_label(reading, NULL, "node", *node);
-        if (map_get(&rechecked.has, *node))
-            reading_number(reading, run, "drills.rechecked", 1, NULL, labels,
-                           run->line);
-        else
-            reading_unavailable(reading, run, "drills.rechecked",
-                                "it did not come back, or its inventory did not finish",
-                                labels, run->line);
-    }
-}
-
-/* One figure for all: that of a node would be dropped once a spare stands in for it. */
-static void emit_readmitted(const struct account *account)
-{
-    const struct poll *poll = first_good(account, "in_service", 0);
-    struct named_nodes unfit = listed(account, "unfit"),
-                       serving = answers_nodes(account->arena, &account->cluster,
-                                               poll ? poll->output : "");
-    string_list readmitted = {0};
-    VEC_EACH(node, &unfit.nodes)
-        if (map_get(&serving.has, *node))
-            VEC_PUSH(account->arena, &readmitted, *node);
-    if (!poll || serving.nodes.count == 0) {
-        account_lack(account, "drills.readmitted", "`in_service` %s",
-                     poll ? "lists no node of the cluster" : "did not succeed");
-        return;
-    }
-    account_number(account, "drills.readmitted", (double)readmitted.count, poll->line);
-    if (readmitted.count)
-        reading_finding(account->reading, account->run, SEVERITY_P2, poll->line, NULL,
-                        "in service after drill %s, although left out or not healthy: "
-                        "%s. Take that out of service",
-                        account->drill.id,
-                        hostlist_compress(account->arena, &readmitted));
-}
-
-static int read_review(struct reading *reading, struct observed *observed,
-                       struct error *err)
-{
-    struct account account;
-    bool is_whole = account_gather(&account, reading, observed);
-    if (reading_open(reading, observed->run, err) < 0)
-        return -1;
-    if (is_whole) {
-        emit_rechecked(&account);
-        emit_readmitted(&account);
-    }
-    reading_close(reading, observed->run);
-    return 0;
-}
-
 static bool recognise_drill(const char *text)
 {
     return strstr(text, OBSERVED_MARK("drill"));
@@ -314,16 +239,6 @@ static int read_drills(struct reading *reading, struct error *err)
 {
     return observed_follow(reading, "drill", NEWEST_VERSION, account_keep, read_drill,
                            err);
-}
-
-static bool recognise_review(const char *text)
-{
-    return strstr(text, OBSERVED_MARK("drill-review"));
-}
-
-static int read_reviews(struct reading *reading, struct error *err)
-{
-    return observed_read(reading, "drill-review", NEWEST_VERSION, read_review, err);
 }
 
 const struct tool tool_drill = {
@@ -337,16 +252,4 @@ const struct tool tool_drill = {
     .explains_exit = true,
     .recognise = recognise_drill,
     .read = read_drills,
-};
-
-const struct tool tool_drill_review = {
-    .name = "drill-review",
-    .summary = "The nodes in service after such a drill",
-    .input = TOOL_LOG,
-    .is_ours = true,
-    .yields = (const char *const[]){"drills.rechecked", "drills.readmitted", NULL},
-    .command = "shakedown run drills --approve",
-    .explains_exit = true,
-    .recognise = recognise_review,
-    .read = read_reviews,
 };

@@ -76,20 +76,18 @@ static void find_whole(struct story *story)
         story->lack = "requests were still lost or retried in the last `steady`";
         story->whole_line = story->calm_line;
     }
-    VEC_EACH(replica, &story->replicas) {
-        const struct server_look *back = (*replica)->back;
-        if (story->lack)
-            break;
-        story->lack =
-            !back ? replica_lack(account->arena, *replica)
-            : back->t_us + steady > last
-                ? arena_printf(account->arena, "%s was not back for the last `steady`",
-                               back->source)
-                : NULL;
-        if (story->lack)
-            story->whole_line = account_look_line(account, (*replica)->last);
-        else
+    for (size_t i = 0; i < story->replicas.count && !story->lack; i++) {
+        const struct replica *replica = story->replicas.items[i];
+        const struct server_look *back = replica->back;
+        if (back && back->t_us + steady <= last) {
             put_off(story, back->t_us, account_look_line(account, back));
+            continue;
+        }
+        story->lack =
+            back ? arena_printf(account->arena, "%s was not back for the last `steady`",
+                                back->source)
+                 : replica_lack(account->arena, replica);
+        story->whole_line = account_look_line(account, replica->last);
     }
     story->after = (struct account_interval){
         story->whole > after ? story->whole : after, INT64_MAX};
