@@ -88,6 +88,15 @@ def test_a_service_that_loses_requests_already_is_not_drilled(sd):
     assert "nothing was injected" in reasons(verdict, "d.completion")
 
 
+def test_a_client_that_cannot_start_says_why(sd):
+    section = {"key_variable": "DRILL_TEST_UNSET_KEY"}
+    with Server() as server:
+        verdict = run(
+            sd, serving_contract(replica_drill(), url=server.url, section=section), "drills"
+        )
+    assert log(sd) == [] and "DRILL_TEST_UNSET_KEY" in reasons(verdict, "d.completion")
+
+
 def test_any_kind_may_send_a_trace_and_the_controller_sends_it(sd):
     trace = "".join(
         json.dumps({"timestamp": 25 * i, "input_length": 16, "output_length": 3}) + "\n"
@@ -162,7 +171,9 @@ def traffic_lines(fate, lost_replica, answers):
 BRIEF_LOSS = lost(20, 23)
 
 
-def judge(sd, fate=BRIEF_LOSS, replica=restored, service=None, edit=list, answers=1, **keys):
+def judge(
+    sd, fate=BRIEF_LOSS, replica=restored, service=None, edit=list, answers=1, more=(), **keys
+):
     times = {"hold": "19 s", "poll": "1 s", "steady": "10 s"}
     service = {k: v for k, v in {**PROMISE, **(service or {})}.items() if v}
     declared = replica_drill(**times, service=service)
@@ -171,7 +182,7 @@ def judge(sd, fate=BRIEF_LOSS, replica=restored, service=None, edit=list, answer
         for inner, text in entry.items() if isinstance(entry, dict) else [(None, entry)]:
             job[f"{key}.{inner}" if inner else key] = text
     course = [{"drill": "phase", "phase": name, "t": t} for name, t in PHASES.items()]
-    course += [{"drill": "ended", "status": 0, "t": t} for t in (20.4, 40.9)]
+    course += [*more, *({"drill": "ended", "status": 0, "t": t} for t in (20.4, 40.9))]
     course += [{"drill": "poll", "check": "proof", "began": EPOCH + 41.5, "t": 41.9, "status": 0}]
     lines = [{"shakedown": "drill", "version": 1, "time": "2027-01-01T00:00:00Z", "job": job}]
     lines += [{**x, "t": EPOCH + x["t"]} for x in sorted(course, key=lambda x: x["t"])]
@@ -272,6 +283,7 @@ def without(name):
             "never showed",
         ),
         ({"fate": lambda t: {"lag": 90000, "first": 99000}}, "the client was the bottleneck"),
+        ({"more": [{"drill": "exited", "of": "traffic", "t": 69, "status": 0}]}, "ended before"),
         ({"edit": without("end")}, "did not come to its end"),
         ({"edit": lambda lines: lines[:500] + lines[501:]}, "have no line"),
     ],
