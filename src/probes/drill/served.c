@@ -183,14 +183,18 @@ static const char *lack_after(struct served *s, const struct course *course)
     return lack;
 }
 
+static const char *describe_end(struct served *s)
+{
+    const char *doubt = s->traffic.account.doubt.text;
+    return doubt ? doubt : load_describe_end(&s->words, &s->client);
+}
+
 static struct lack lack_of_service(struct served *s, const struct course *course)
 {
     enum phase phase = course->phase;
     /* An end under the fault leaves the rest of the drill to be judged. */
     if (!s->client.errand.shell)
-        return (struct lack){
-            phase < PHASE_INJECT ? load_describe_end(&s->words, &s->client) : NULL,
-            true};
+        return (struct lack){phase < PHASE_INJECT ? describe_end(s) : NULL, true};
     if (phase < PHASE_INJECT)
         return (struct lack){lack_of_start(s, course)};
     if (phase == PHASE_HOLD)
