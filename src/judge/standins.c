@@ -51,7 +51,8 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
         if (!objection)
             continue;
         sample->use = USE_DROPPED;
-        if (tally->set_aside)
+        /* That the search does not count is no news. */
+        if (tally->set_aside || inference_is_search(sample->run))
             continue;
         tally->set_aside = arena_printf(
             judge->arena, "only the %s that `%s` describes count, and what is in %s %s",

@@ -4,6 +4,9 @@
 
 #include "contract/inference.h"
 
+/* Of a trace as a JSON string: within what a mail between clients takes. */
+enum { TRAFFIC_MOST_SHARED_BYTES = 60 << 20 };
+
 typedef VEC(struct inference_arrival) arrival_list;
 
 struct offer {

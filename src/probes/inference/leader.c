@@ -17,7 +17,6 @@ enum {
     START_LEAD_US = 250000,
     STOP_LEAD_US = 1000000,
     FAREWELL_US = 2000000,
-    LONGEST_ORDER = 60 << 20, /* within what a mail takes */
 };
 
 enum client_state {
@@ -251,9 +250,9 @@ static int open_team(struct team *team, FILE *out, const char *bind, struct erro
         lobby_reserve(&team->lobby, i, &team->clients[i].mail);
     team->order = json_pack("{sO so ss}", "job", job->described, "trace",
                             json_text(job->trace_text), "nonce", team->setup.nonce);
-    if (json_dumpb(team->order, NULL, 0, 0) > LONGEST_ORDER)
+    if (json_dumpb(team->order, NULL, 0, 0) > TRAFFIC_MOST_SHARED_BYTES)
         return error_set(err, "a trace that clients share has at most %d MiB",
-                         LONGEST_ORDER >> 20);
+                         TRAFFIC_MOST_SHARED_BYTES >> 20);
     if ((team->setup.stop_fd = conduct_catch_signals(err)) < 0 ||
         lobby_open(&team->lobby, out, bind, err) < 0)
         return -1;

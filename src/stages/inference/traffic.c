@@ -23,7 +23,14 @@ static int keep_text(struct arena *arena, struct stage_traffic *traffic,
     }
     traffic->text_sha256 = arena_strdup(arena, digest_of(text.data, text.length).hex);
     traffic->trace_text = buffer_finish(&text, arena);
-    return 0;
+    json_t *sent = json_text(traffic->trace_text);
+    size_t size = json_dumpb(sent, NULL, 0, JSON_ENCODE_ANY);
+    json_decref(sent);
+    return size > TRAFFIC_MOST_SHARED_BYTES
+               ? error_set(err,
+                           "%s is too large for `clients`, which share at most %d MiB",
+                           traffic->trace_path, TRAFFIC_MOST_SHARED_BYTES >> 20)
+               : 0;
 }
 
 static int measure(const struct inference_method *method, struct stage_traffic *traffic,

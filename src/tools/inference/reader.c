@@ -76,9 +76,10 @@ static void settle(struct reading *reading, const struct observed *observed,
     if (account->wrong.text)
         reading_mark(reading, run, RUN_FAILED, account->wrong.line, "%s",
                      account->wrong.text);
-    const char *cause = source->cause                 ? source->cause
-                        : !account->requests.count && source->ending == ENDING_EXIT ? account->doubt.text
-                                                      : NULL;
+    const char *cause = source->cause ? source->cause
+                        : !account->requests.count && source->ending == ENDING_EXIT
+                            ? account->doubt.text
+                            : NULL;
     if (is_cut)
         reading_mark(reading, run, RUN_INCOMPLETE, observed->last_line,
                      "the client %s%s%s",
