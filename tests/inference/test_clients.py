@@ -98,8 +98,7 @@ def test_members_share_the_traffic_of_one_run(team, sd):
 
 
 def test_the_leader_hands_on_the_trace_and_the_start(team, sd):
-    row = {"input_length": 9, "output_length": 2}
-    rows = [row | {"timestamp": 100 * at, "prompt": f"Grüße {at}"} for at in range(4)]
+    rows = [{"time": at / 10, "prompt": f"Grüße {at}", "output": 2} for at in range(4)]
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
     trace = {"file": sd.write("trace.jsonl", text), "sha256": hashlib.sha256(text).hexdigest()}
     came = {}
