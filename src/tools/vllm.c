@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "tools/tool.h"
 
-enum { TAIL_SAMPLES = 10, MEDIAN = 50 };
+enum { TAIL_SAMPLES = 10, MEDIAN = 50, MEDIAN_SAMPLES = 5 };
 
 static const char *const timing_names[] = {"ttft", "tpot", "itl", "e2el", NULL};
 static const struct {
@@ -189,6 +189,8 @@ static const char *doubt_about(struct arena *arena, const struct vllm_result *re
     if (result->has_best_of && time->timing == VLLM_E2EL &&
         (time->is_median || isnan(time->percentile)))
         return "some releases of this age swap this mean and median";
+    if (time->percentile == MEDIAN)
+        return samples < MEDIAN_SAMPLES ? "too few samples for a median" : NULL;
     if (isnan(time->percentile) || at_least(samples * beyond, TAIL_SAMPLES))
         return NULL;
     return arena_printf(arena,

@@ -46,6 +46,19 @@ def test_a_replica_is_killed_and_restored_under_traffic(sd):
     assert unmet(sd.judge("public.tar.gz")) == {}
 
 
+def test_a_fault_is_not_held_until_the_retries_are_used_up(sd):
+    def script(_):
+        return Reply(status=503 if (sd.folder / "fault").exists() else 200)
+
+    with Server(script, answers=KNOWN) as server:
+        loss = replica_drill(deadline="1 h", service={**SERVICE, "completion": "100%"})
+        section = {"retries": 10, "timeout": "1 h"}
+        text = serving_contract({**loss, "wait": "2 h"}, url=server.url, section=section)
+        verdict = run(sd, text, "drills")
+    assert verdict["gate"]["d.fault"]["state"] == verdict["gate"]["d.completion"]["state"] == "pass"
+    assert value(verdict, "d.retries") > 0
+
+
 def test_a_leak_under_the_fault_aborts_and_rolls_both_back(sd):
     def script(_):
         return Reply(leak=(sd.folder / "fault").exists())

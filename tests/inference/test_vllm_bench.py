@@ -191,6 +191,8 @@ def test_a_thin_tail_is_shown_and_neither_passes_nor_fails(sd):
         gate = judge(sd, FIRST_TOKEN, all_of(999, p99_ttft_ms=ms))["gate"]["g"]
         assert gate["state"] == "not-tested"
         assert "999 samples leave fewer than 10" in gate["reasons"][0]["reason"]
+    median = "metric: inference.ttft, where: {percentile: 50}, max: 1 s"
+    assert [judge(sd, median, all_of(n))["verdict"] for n in (4, 5)] == ["hold", "accept"]
     finest = "metric: inference.ttft, where: {percentile: 99.9}, max: 1 s"
     assert [judge(sd, finest, all_of(n))["verdict"] for n in (9999, 10000)] == ["hold", "accept"]
 

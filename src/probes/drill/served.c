@@ -20,6 +20,7 @@ struct served {
     struct load client;
     struct traffic traffic;
     size_t settled; /* how many requests are over, with all that were due before them */
+    int64_t latest_due; /* of the requests that have been sent */
     struct arena words; /* of `lack`, which is worked out once in each `poll` */
     struct lack lack;
     double lack_at;
@@ -59,6 +60,7 @@ static bool relay(void *context, FILE *out, const char *text)
     json_object_del(json, "shakedown");
     traffic_take(&s->traffic, json, 0);
     keep_in_order(s);
+    s->latest_due = json_get_integer(json, "latest", s->latest_due);
     json_t *line = drill_line("traffic");
     json_object_set_new(line, "line", json);
     probe_print(out, line);
@@ -153,9 +155,8 @@ static const char *lack_of_hold(struct served *s, const struct course *course)
     VEC_EACH(replica, &replicas)
         if ((*replica)->last->t_us < since)
             return "a replica's metrics have not been read under the fault";
-    return s->settled && VEC_LAST(&s->traffic.account.requests)->due >= since
-               ? NULL
-               : "no request that was due under the fault is over";
+    /* To wait for its end would hold the fault until its retries were used up. */
+    return s->latest_due >= since ? NULL : "no request has been sent under the fault";
 }
 
 static const char *lack_of_recovery(struct served *s, const struct course *course,

@@ -40,12 +40,16 @@ static void tick(struct engine *engine, int64_t now_us)
     json_int_t open = 0;
     TAILQ_FOREACH(flight, &engine->by_due, by_due)
     open += flight->stream != NULL;
-    engine->setup.emit(engine->setup.context,
-                       json_pack("{ss sI sI sI so so}", "inference", "tick", "client",
-                                 (json_int_t)engine->setup.client, "t",
-                                 (json_int_t)(now_us - engine->start_us), "open", open,
-                                 "gaps", time_bins_take(&engine->gaps), "blind",
-                                 time_bins_take(&engine->blind)));
+    json_t *line = json_pack("{ss sI sI sI so so}", "inference", "tick", "client",
+                             (json_int_t)engine->setup.client, "t",
+                             (json_int_t)(now_us - engine->start_us), "open", open,
+                             "gaps", time_bins_take(&engine->gaps), "blind",
+                             time_bins_take(&engine->blind));
+    if (engine->next > engine->setup.client)
+        json_object_set_new(line, "latest",
+                            json_integer(schedule_due_us(
+                                &engine->setup, engine->next - engine->setup.clients)));
+    engine->setup.emit(engine->setup.context, line);
     engine->tick_us = now_us + TICK_US - (now_us - engine->start_us) % TICK_US;
 }
 
