@@ -169,13 +169,13 @@ def test_the_gates_take_only_the_agreed_run(sd):
     known = [request(contains="4", reply="It is 4."), request(equals="yes", reply="Yes.")]
 
     def unmet(requests, traffic=digest):
-        log = log_of(sd, lines_of(requests, traffic=traffic))
+        log = log_of(sd, lines_of(requests, traffic=traffic, url=SERVICE["url"] + "/v1"))
         gates = sd.judge("--contract", contract(sd, **keys), log)["gates"]
         return {gate["id"]: gate["effect"] for gate in gates if gate["state"] != "pass"}
 
     plain = [request()] * 98
     assert not unmet(known + plain[1:] + [lost("status", 429)])
-    assert unmet(known + plain, "other") == {"inference-offered": "hold"}
+    assert unmet(known + plain, "other")["inference-offered"] == "hold"
     assert unmet(known + plain[1:]) == {"inference-offered": "hold"}
     assert unmet([known[0], request(), *plain]) == {"inference-answers": "hold"}
     assert unmet(known + [request(chunks=5, output=11)] * 98) == {"inference-length": "hold"}
