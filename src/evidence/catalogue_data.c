@@ -39,7 +39,7 @@ const struct metric_info metric_table[] = {
     #include "evidence/metrics/retrieval.def"
     #include "evidence/metrics/inference.def"
     #include "evidence/metrics/drills.def"
-    {"soak.duration", "h", BETTER_HIGHER, CLASS_COVERAGE, 0, "Time under watched load"},
+    #include "evidence/metrics/soak.def"
     {NULL, NULL, FACT, 0, NULL},
 };
 

@@ -52,7 +52,14 @@ struct task {
     bool follows_stress; /* looks at what stress left behind, so it is taken again after
                             any */
     int64_t estimate_ms, deadline_ms;
-    size_t output_limit; /* for each member */
+    size_t output_limit; /* for each member; of a stream, for one piece */
+    /* Makes it a stream: its output is stored as it comes, for one reader. Any member
+     * that ends unasked, but for one that has finished its work, ends the task. */
+    struct {
+        const char *tool;    /* NULL for no stream */
+        const char *preface; /* a JSON object, for that reader */
+        int64_t piece_ms;
+    } stream;
 };
 
 typedef VEC(struct task) task_list;
