@@ -1,9 +1,175 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/soak/trends.h"
 
+#include <math.h>
+
+#include "analysis/soak/cause.h"
+#include "analysis/soak/growth.h"
+#include "analysis/soak/outline.h"
+#include "base/text.h"
+
+/* In percent. A smaller loss is given no time. */
+#define NOTABLE_LOSS 2.0
+
+#define TOO_FEW(what) "a trend needs " what " at 8 times after the warm-up"
+
+struct survey {
+    struct arena *arena, scratch;
+    const struct soak_course *course;
+    trend_list figures;
+};
+
+static void add(struct survey *s, const char *metric, const struct fleet_part *part,
+                struct growth found, const char *reason)
+{
+    struct trend_figure figure = fleet_figure(metric, part);
+    figure.value = round(found.value * 100) / 100;
+    figure.reason = isnan(found.value) ? reason : NULL;
+    figure.from_s = found.from_s;
+    figure.until_s = found.until_s;
+    VEC_PUSH(s->arena, &s->figures, figure);
+}
+
+static struct growth timed(const struct survey *s, double value,
+                           const struct ramp *ramp)
+{
+    return (struct growth){value, change_onset(ramp, s->course),
+                           (double)s->course->bins * s->course->bin_s};
+}
+
+/* NAN for too few bins. */
+static double loss_of(const struct survey *s, const struct soak_series *series)
+{
+    struct points points;
+    points_take(&points, series, 0, s->course->bins);
+    return points.count < FEWEST_BINS ? NAN : change_loss(&points);
+}
+
+static void add_decline(struct survey *s, const struct rate_fall *fall)
+{
+    double loss = loss_of(s, &s->course->rate);
+    add(s, "soak.decline", NULL,
+        loss >= NOTABLE_LOSS && fall->loss > 0 ? timed(s, loss, &fall->ramp)
+                                               : (struct growth){loss},
+        TOO_FEW("the load's rate"));
+}
+
+/* The median GPU's clock, each as a share of its own start. Of two, it is the faster.
+ */
+static struct soak_series usual_clock(struct survey *s, const fleet_parts *gpus)
+{
+    struct soak_series usual;
+    double *starts = ARENA_ARRAY(&s->scratch, double, gpus->count),
+           *shares = ARENA_ARRAY(&s->scratch, double, gpus->count);
+    for (size_t i = 0; i < gpus->count; i++) {
+        struct points points;
+        points_take(&points, gpus->items[i].series, 0, s->course->bins);
+        if (points.count >= FEWEST_BINS)
+            starts[i] = points_median(&points, 0, 2 + points.count / 8);
+    }
+    for (size_t bin = 0; bin < s->course->bins; bin++) {
+        size_t count = 0;
+        for (size_t i = 0; i < gpus->count; i++)
+            if (starts[i] > 0 && isfinite(gpus->items[i].series->bins[bin]))
+                shares[count++] = gpus->items[i].series->bins[bin] / starts[i];
+        usual.bins[bin] =
+            count > 1 ? (float)values_ranked(shares, count, count / 2) : 1;
+    }
+    return usual;
+}
+
+static struct growth clock_decline(const struct survey *s,
+                                   const struct soak_series *own,
+                                   const struct soak_series *usual)
+{
+    struct soak_series relative;
+    double loss = loss_of(s, own);
+    if (!(loss > 0))
+        return (struct growth){loss};
+    for (size_t bin = 0; bin < s->course->bins; bin++)
+        relative.bins[bin] =
+            usual->bins[bin] > 0 ? own->bins[bin] / usual->bins[bin] : own->bins[bin];
+    /* GPUs that wait run faster, which is no loss of one that keeps its clock. */
+    loss = fmin(loss, loss_of(s, &relative));
+    if (loss < NOTABLE_LOSS)
+        return (struct growth){loss};
+    struct points points;
+    points_take(&points, &relative, 0, s->course->bins);
+    struct ramp ramp = change_ramp(&points);
+    return timed(s, loss, &ramp);
+}
+
+static void add_clocks(struct survey *s)
+{
+    fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CLOCK);
+    struct soak_series usual = usual_clock(s, &gpus);
+    VEC_EACH(gpu, &gpus)
+        add(s, "soak.clock_decline", gpu, clock_decline(s, gpu->series, &usual),
+            TOO_FEW("the GPU's clock under load"));
+}
+
+static void add_errors(struct survey *s)
+{
+    fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CORRECTED);
+    VEC_EACH(gpu, &gpus)
+        add(s, "soak.ecc_creep", gpu, growth_of_errors(s->course, gpu->series),
+            "a trend needs the GPU's count of correctable errors at 8 times");
+}
+
+static void add_memory(struct survey *s, enum part_kind kind, int series)
+{
+    fleet_parts parts = fleet_parts_of(&s->scratch, s->course, kind, series);
+    VEC_EACH(part, &parts)
+        add(s, "soak.memory_growth", part, growth_of_memory(s->course, part->series),
+            TOO_FEW("the memory of one launch of the load"));
+}
+
+/* A node that is last because of another's link, or of the room, is no straggler. */
+static bool is_accused(const trend_list *causes, const char *node)
+{
+    VEC_EACH(cause, causes)
+        if (cause->node == node)
+            return true;
+    return false;
+}
+
+static void add_stragglers(struct survey *s, const struct rate_fall *fall,
+                           const trend_list *causes)
+{
+    fleet_parts nodes = fleet_parts_of(&s->scratch, s->course, PART_NODE, NODE_LAST);
+    double none = isnan(loss_of(s, &s->course->rate)) ? NAN : 0;
+    VEC_EACH(node, &nodes) {
+        double share = fall->end == s->course->bins && is_accused(causes, node->node)
+                           ? cause_late_share(fall, node->series)
+                           : 0;
+        struct points points;
+        points_take(&points, node->series, 0, s->course->bins);
+        bool is_unknown = nodes.count > 1 && points.count < FEWEST_BINS;
+        add(s, "soak.straggle", node,
+            share > 0 ? timed(s, share, &fall->ramp)
+                      : (struct growth){is_unknown ? NAN : none},
+            TOO_FEW("the load's rate, and which node was last,"));
+    }
+}
+
 trend_list soak_trends(struct arena *arena, const struct soak_course *course)
 {
-    (void)arena;
-    (void)course;
-    return (trend_list){0};
+    struct survey s = {arena, .course = course};
+    struct rate_fall fall = cause_find_fall(course);
+    trend_list causes =
+        fall.loss > 0 ? cause_of_fall(arena, course, &fall) : (trend_list){0};
+    add_decline(&s, &fall);
+    VEC_EACH(cause, &causes)
+        VEC_PUSH(arena, &s.figures, *cause);
+    if (text_equal(course->load, "train"))
+        add(&s, "soak.checkpoint_growth", NULL, growth_of_saves(course),
+            "a trend needs 3 checkpoints after the warm-up");
+    add_stragglers(&s, &fall, &causes);
+    add_memory(&s, PART_NODE, NODE_MEMORY);
+    add_clocks(&s);
+    add_errors(&s);
+    add_memory(&s, PART_GPU, GPU_MEMORY);
+    outline_add(arena, course, &s.figures);
+    arena_release(&s.scratch);
+    return s.figures;
 }
