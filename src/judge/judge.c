@@ -9,6 +9,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "judge/camps.h"
+#include "judge/hints_soak.h"
 #include "judge/inference_runs.h"
 #include "judge/inference_search.h"
 #include "judge/suspects.h"
@@ -388,6 +389,7 @@ struct verdict *judge_finish(struct judge *judge)
     }
     services_blame(judge);
     hints_of_inference(judge);
+    hints_of_soak(judge);
     training_settle(judge);
     list_findings(judge);
     scope_judge(judge);

@@ -15,7 +15,7 @@ bool services_need(const char *metric)
 {
     stage_set stages = metric_stages(metric);
     return metric_find(metric) &&
-           (stages == STAGE_BIT(STAGE_STORAGE) ||
+           (stages == STAGE_BIT(STAGE_STORAGE) || stages == STAGE_BIT(STAGE_SOAK) ||
             stages == STAGE_BIT(STAGE_INFERENCE) ||
             stages == STAGE_BIT(STAGE_SCHEDULER) || stages == STAGE_BIT(STAGE_DRILLS));
 }

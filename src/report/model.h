@@ -99,13 +99,14 @@ struct chart {
 
 /* The states that one thing was seen in. Between its spans, nothing is known. */
 struct time_span {
-    double from, until; /* in seconds */
+    double from, until; /* in seconds, unless the block's `chart.x` has a unit */
     enum mark mark;
     const char *text;
 };
 struct lane {
     const char *name, *text;
     VEC(struct time_span) spans;
+    VEC(struct line) lines; /* in place of spans; their names make up `text` */
 };
 
 enum block_kind {

@@ -34,5 +34,8 @@ const char *drawing_target(struct html *html, const char *what, enum mark mark,
                            const char *detail, const char *link);
 /* A mark other than a pass, centred. */
 void drawing_mark(struct html *html, enum mark mark, double x, double y, double size);
+/* The lines of a lane, with their legend. */
+void drawing_strip(struct html *html, const struct scale *time,
+                   const struct lane *lane);
 /* Entries of a legend, for a set of bits. */
 void drawing_mark_legend(struct html *html, unsigned marks);

@@ -11,12 +11,22 @@
 static struct scale fit(const struct block *block)
 {
     double from = NAN, until = NAN;
-    VEC_EACH(lane, &block->lanes)
+    bool has_lines = false;
+    VEC_EACH(lane, &block->lanes) {
         for (size_t i = 0; i < lane->spans.count; i++) {
             from = fmin(from, lane->spans.items[i].from);
             until = fmax(until, lane->spans.items[i].until);
         }
+        VEC_EACH(line, &lane->lines) {
+            VEC_EACH(point, &line->points) {
+                from = fmin(from, point->x);
+                until = fmax(until, point->x);
+            }
+            has_lines = true;
+        }
+    }
     struct scale scale = scale_make(AXIS_LINEAR, from, until, 6);
+    scale.high = has_lines && until > scale.low ? until : scale.high;
     scale.from = 0;
     scale.to = 100;
     return scale;
@@ -26,6 +36,12 @@ static void draw_lane(struct html *html, const struct scale *scale,
                       const struct lane *lane)
 {
     html_wrap(html, "<div class=lane><b>", lane->name, "</b>");
+    if (lane->lines.count) {
+        html_put(html, "<div>");
+        drawing_strip(html, scale, lane);
+        html_put(html, "</div></div>\n");
+        return;
+    }
     buffer_printf(html->out, "<div><svg aria-hidden=true><line x2=100%% y1=9 y2=9 />");
     VEC_EACH(span, &lane->spans) {
         double from = scale_place(scale, span->from);
@@ -54,7 +70,8 @@ void html_timeline(struct html *html, const struct block *block)
                       x < 3    ? "first"
                       : x > 97 ? "end"
                                : "");
-        html_wrap(html, "", scale_label(&html->arena, &scale, value), " s</text>");
+        html_wrap(html, "", scale_label(&html->arena, &scale, value), " ");
+        html_wrap(html, "", block->chart.x.unit ? block->chart.x.unit : "s", "</text>");
     }
     html_put(html, "</svg></div>");
     VEC_EACH(lane, &block->lanes)

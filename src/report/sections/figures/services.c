@@ -13,7 +13,7 @@ struct showcase showcase_open(struct draft *d, enum stage stage)
     struct judge *judge = d->model->judgement->judge;
     /* The counts of requests add up only within one run. */
     return (struct showcase){d, stage,
-                             stage == STAGE_INFERENCE
+                             stage == STAGE_INFERENCE || stage == STAGE_SOAK
                                  ? services_figures_by_run(judge, d->arena, stage)
                                  : services_figures(judge, d->arena, stage),
                              .links = MOST_LINKS};
