@@ -51,9 +51,8 @@ const struct command command_run = {
         "--approve also\n"
         "loads their GPUs for half a minute. The stages storage, scheduler, "
         "contention,\n"
-        "train, inference and drills run if the contract has a section of their name.\n"
-        "Else they, like soak, are judged on logs from `shakedown import`. After "
-        "Ctrl-C\n"
+        "train, inference, drills and soak run if the contract has a section of their\n"
+        "name. Else they are judged on logs from `shakedown import`. After Ctrl-C\n"
         "or a crash, the same command goes on where it stopped.\n"
         "Exit status: 0 accept, 1 reject, 2 bad input, 3 conditional accept, 4 hold.",
     .options =

@@ -40,15 +40,16 @@ static int read_metric(struct reader *r, const char **metric)
     const char *star = strchr(name, '*');
     if (star && star[1])
         return fail_at(r, "metric", "only the end of a metric can be *");
-    r->info = metric_find(name);
+    r->info = methods_find_metric(r->contract, name);
     struct nearest nearest = {.word = name};
     for (const struct metric_info *info = metric_table; info->name && !r->info; info++)
-        nearest_offer(&nearest, info->name);
+        if (methods_find_metric(r->contract, info->name))
+            nearest_offer(&nearest, info->name);
     /* A site may have metrics of its own, but not ones a slip away from ours. */
     if (r->contract
             ->is_frozen) /* the name may be a site's own that has since become ours */
         r->info = NULL;
-    else if (!r->info && !star && nearest.distance <= 1)
+    else if (!metric_find(name) && !star && nearest.distance <= 1)
         return fail_at(r, "metric", "unknown metric '%s'; the nearest is '%s'", name,
                        nearest.best);
     if (!strcmp(name, "collective.algbw"))
@@ -455,6 +456,9 @@ int gate_read(struct contract *contract, const struct doc *node, const char *pro
     *gate =
         gate_new(id, metric,
                  profile ? arena_printf(r.arena, "profile %s", profile) : "contract");
+    /* The judge still lets nothing waive a miss of a strict metric. */
+    if (!methods_find_metric(contract, metric))
+        gate->class = CLASS_PERFORMANCE;
     gate->file = node->file;
     gate->line = node->line;
     if (where_read(contract, doc_get(node, "where"), &gate->where, err) < 0 ||

@@ -356,9 +356,9 @@ static int check_reference(const struct contract *contract, const struct gate *g
     }
     if (gate->of != OF_GATE)
         return 0;
-    const struct metric_info *own = metric_find(gate->metric);
+    const struct metric_info *own = methods_find_metric(contract, gate->metric);
     const struct metric_info *theirs =
-        metric_find(contract_gate(contract, gate->of_gate)->metric);
+        methods_find_metric(contract, contract_gate(contract, gate->of_gate)->metric);
     if (own && theirs &&
         (!theirs->unit || !unit_agrees(unit_find(own->unit), unit_find(theirs->unit))))
         return error_set(err, "%s cannot be compared with %s", own->name, theirs->name);

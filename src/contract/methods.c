@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "contract/soak.h"
+#include "evidence/borrowed.h"
 
 #define METHOD(name) extern const struct method_section method_##name;
 #include "contract/methods.def"
@@ -24,6 +26,14 @@ bool methods_describe(const struct contract *contract, enum stage stage)
 bool methods_describe_gate(const struct contract *contract, const struct gate *gate)
 {
     return gate->stages && !(gate->stages & ~contract->described);
+}
+
+const struct metric_info *methods_find_metric(const struct contract *contract,
+                                              const char *name)
+{
+    return metric_is_borrowed(name) && !(metric_stages(name) & contract->described)
+               ? NULL
+               : metric_find(name);
 }
 
 int methods_read(struct contract *contract, const struct doc *root, struct error *err)
@@ -90,6 +100,9 @@ stage_set methods_amended(struct arena *arena, const struct contract *before,
             strcmp(all_that_it_says(arena, *method, before),
                    all_that_it_says(arena, *method, after)) != 0)
             stages |= STAGE_BIT((*method)->stage);
+    if ((stages & STAGE_BIT(STAGE_TRAIN)) && after->soak &&
+        after->soak->loads[SOAK_TRAIN])
+        stages |= STAGE_BIT(STAGE_SOAK);
     /* Its loads are those of the section `storage`. */
     return stages & STAGE_BIT(STAGE_STORAGE)
                ? stages | (after->described & STAGE_BIT(STAGE_CONTENTION))

@@ -33,6 +33,9 @@ extern const struct method_section *const method_table[]; /* NULL-terminated */
 bool methods_describe(const struct contract *contract, enum stage stage);
 /* Whether each stage that the gate may belong to has a section. */
 bool methods_describe_gate(const struct contract *contract, const struct gate *gate);
+/* The catalogue's entry, or NULL for a name that is the site's own in this contract. */
+const struct metric_info *methods_find_metric(const struct contract *contract,
+                                              const char *name);
 int methods_read(struct contract *contract, const struct doc *root, struct error *err);
 /* For "KEY.TRAIT": 1 or 0, or -1 if no section knows it. */
 int methods_have_trait(const struct contract *contract, const char *name);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "contract/load.h"
+#include "evidence/borrowed.h"
 
 static const char *const software_keys[] = {"driver",       "cuda",      "nccl",
                                             "kernel",       "os",        "gpu_firmware",
@@ -123,7 +124,8 @@ static int read_result(struct contract *contract, const struct doc *node,
         return -1;
     if (quantity_parse(arena, value, &result.value, err) < 0)
         return doc_wrap(doc_get(node, "value"), err);
-    const struct metric_info *info = metric_find(result.metric);
+    const struct metric_info *info =
+        metric_is_borrowed(result.metric) ? NULL : metric_find(result.metric);
     if (info && (!info->unit || !unit_agrees(result.value.unit, unit_find(info->unit))))
         return doc_fail(doc_get(node, "value"), err, "'%s' is not in a unit of %s",
                         value, info->name);

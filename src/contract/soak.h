@@ -28,3 +28,10 @@ struct soak_method {
     double bit_error_rate; /* 0 if none is given */
     VEC(struct soak_planned) planned;
 };
+
+enum { SOAK_CHECKPOINTS = 3 }; /* the fewest of the load `train` */
+
+/* Fills in the defaults, and sets contract->soak. */
+int soak_read(struct contract *contract, const struct doc *node, struct error *err);
+/* Whether there are GPUs, and our sampler can watch them. */
+bool soak_watches_gpus(const struct contract *contract);

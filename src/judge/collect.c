@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "contract/methods.h"
 #include "judge/cabling.h"
 #include "judge/inference_runs.h"
 
@@ -60,17 +61,29 @@ static struct run_state *state_of(struct judge *judge, const struct run *run)
     return state;
 }
 
+/* Wrong data and its like stay strict, whoever used the name first. */
+static const struct metric_info *info_of(const struct judge *judge,
+                                         const struct run *run, const char *metric)
+{
+    const struct metric_info *info = metric_find(metric);
+    return run->is_table && !metric_is_strict(info)
+               ? methods_find_metric(judge->contract, metric)
+               : info;
+}
+
 static struct group *group_of(struct judge *judge, struct tally *tally,
                               const char *metric, const struct labels *conditions,
-                              bool is_reference)
+                              const struct run *run)
 {
+    bool is_reference = run->is_reference;
     uint64_t key[] = {(uintptr_t)metric, (uint64_t)conditions->id << 1 | is_reference};
     struct map_entry *entry =
         map_entry(judge->arena, &tally->groups_by_key, key, sizeof key);
     if (!entry->value) {
         struct group *group = entry->value = ARENA_NEW(judge->arena, struct group);
-        *group = (struct group){
-            .metric = metric, .info = metric_find(metric), .conditions = conditions};
+        *group = (struct group){.metric = metric,
+                                .info = info_of(judge, run, metric),
+                                .conditions = conditions};
         VEC_PUSH(judge->arena, is_reference ? &tally->references : &tally->groups,
                  group);
     }
@@ -190,8 +203,7 @@ static void take_record(void *context, const struct run *run,
             continue;
         }
         add_sample(
-            judge,
-            group_of(judge, tally, record->metric, view->conditions, run->is_reference),
+            judge, group_of(judge, tally, record->metric, view->conditions, run),
             record,
             (struct sample){.text = record->text,
                             .view = view,

@@ -64,9 +64,9 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
 
 void standins_set_aside(struct judge *judge)
 {
-    static const enum stage stages[] = {STAGE_TRAIN,     STAGE_STORAGE,
-                                        STAGE_SCHEDULER, STAGE_CONTENTION,
-                                        STAGE_INFERENCE, STAGE_DRILLS};
+    static const enum stage stages[] = {
+        STAGE_TRAIN,     STAGE_STORAGE, STAGE_SCHEDULER, STAGE_CONTENTION,
+        STAGE_INFERENCE, STAGE_DRILLS,  STAGE_SOAK};
     EACH_TALLY(tally, judge)
         VEC_EACH(group, &tally->groups)
             for (size_t i = 0; (*group)->info && i < COUNT_OF(stages); i++)

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "contract/inference.h"
 #include "contract/scheduler.h"
+#include "contract/soak.h"
 #include "stages/node/outside.h"
 #include "stages/rdma/tests.h"
 #include "stages/storage/outside.h"
@@ -76,6 +77,11 @@ static bool names_its_python(const struct contract *contract)
            !(python->count == 1 && text_equal(python->items[0], "python3"));
 }
 
+static stage_set of_torchrun(const struct contract *contract)
+{
+    return contract->soak && contract->soak->loads[SOAK_TRAIN] ? ON(SOAK) : 0;
+}
+
 const struct outside_tool outside_tools[] = {
     {"perftest", PROGRAMS("ib_write_bw", "ib_write_lat"), ON(RDMA),
      "install the package perftest", .is_spared = tests_spare_perftest},
@@ -88,8 +94,8 @@ const struct outside_tool outside_tools[] = {
     {"mpirun", PROGRAMS("mpirun"), 0, "install Open MPI, or start the ranks with srun",
      outside_wants_mpirun, .collective_stages = of_mpirun},
     {"torchrun", PROGRAMS("torchrun"), ON(TRAIN), "pip install torch",
-     .is_spared = names_its_python},
-    {"dcgmi", PROGRAMS("dcgmi"), ON(SOAK), "install NVIDIA's DCGM", outside_wants_dcgm},
+     .is_spared = names_its_python, .collective_stages = of_torchrun},
+    {"dcgmi", PROGRAMS("dcgmi"), 0, "install NVIDIA's DCGM", outside_wants_dcgm},
     {"nvbandwidth", PROGRAMS("nvbandwidth"), 0,
      "build github.com/NVIDIA/nvbandwidth, with -DMULTINODE=1 for NVLink between "
      "nodes, and put it on the PATH",
@@ -106,13 +112,17 @@ const struct outside_tool outside_tools[] = {
 stage_set stages_on_gpus(const struct contract *contract)
 {
     stage_set placed = 0;
+    bool trains_on_cpus = contract && contract->train.workload.on_cpu;
     for (int kind = 0; contract && contract->scheduler && kind < SCHEDULER_COUNT;
          kind++)
         if (scheduler_tests(&contract->scheduler->sites[kind], TEST_BANDWIDTH))
             placed = ON(SCHEDULER);
-    return placed | STAGES_COLLECTIVE | ON(CONTENTION) | ON(SOAK) |
+    return placed | STAGES_COLLECTIVE | ON(CONTENTION) |
+           (trains_on_cpus && contract->soak && !contract->soak->loads[SOAK_COLLECTIVE]
+                ? 0
+                : ON(SOAK)) |
            (contract && contract->inference ? 0 : ON(INFERENCE)) |
-           (contract && contract->train.workload.on_cpu ? 0 : ON(TRAIN));
+           (trains_on_cpus ? 0 : ON(TRAIN));
 }
 stage_set stages_on_rdma(const struct contract *contract)
 {

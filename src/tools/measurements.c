@@ -7,6 +7,7 @@
 
 #include "base/csv.h"
 #include "base/text.h"
+#include "evidence/borrowed.h"
 #include "evidence/catalogue.h"
 #include "tools/tool.h"
 
@@ -134,7 +135,8 @@ static const struct meaning *find_meaning(struct table *table, char *metric,
     }
     struct meaning *meaning = ARENA_NEW(&reading->scratch, struct meaning);
     meaning->metric = pool_intern(reading->pool, text_lower(metric));
-    meaning->info = metric_find(meaning->metric);
+    meaning->info =
+        metric_is_borrowed(meaning->metric) ? NULL : metric_find(meaning->metric);
     int result = find_units(&reading->pool->arena, meaning, unit, err);
     /* A table that a folder holds was read when it was imported. If its unit no longer
      * fits, the name was then the site's own. */

@@ -245,8 +245,8 @@ static void advise_soak(struct linter *l)
         warn(l, first, "soak-without-trend",
              "the soak has no gate on a trend: a steady decline of 5% stays within 3% "
              "of the median",
-             "add a gate on the decline from the first hour to the last, such as "
-             "`metric: soak.decline, max: 1%`, and import that figure as CSV");
+             "add the section `soak`, which runs it and brings such gates; or a gate "
+             "such as `metric: soak.decline, max: 2%`, and import that figure as CSV");
 }
 
 void lint_advise_contract(struct linter *l, int64_t date)
