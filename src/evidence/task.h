@@ -81,12 +81,14 @@ struct node_report {
     const char *host, *architecture, *agent_sha256;
     int64_t clock_offset_us; /* its clock less ours */
     int64_t round_trip_us;   /* twice the most that the offset can be wrong by */
+    const char *boot_id;     /* of its kernel, or NULL */
 };
 
 /* Real nodes through their agents, or the simulated cluster. */
 struct executor {
     /* Reach the nodes, or find that they cannot be. Fails only if none could be tried.
-     */
+     * Called again, with all that are wanted, it tries once more for those that are
+     * lost. Nothing may be running then. */
     int (*connect)(struct executor *self, const string_list *nodes, struct error *err);
     /* How a node stands now. */
     struct node_report (*report)(struct executor *self, const char *node);

@@ -219,8 +219,9 @@ static void refuse_doubles(struct fleet *fleet)
         struct peer *peer = *entry;
         if (peer->state != PEER_UP || !peer->report.host)
             continue;
-        const char *machine = arena_printf(fleet->arena, "%s %s", peer->report.host,
-                                           peer->boot ? peer->boot : "");
+        const char *machine =
+            arena_printf(fleet->arena, "%s %s", peer->report.host,
+                         peer->report.boot_id ? peer->report.boot_id : "");
         struct peer *first = map_get(&machines, machine);
         if (!first) {
             map_put(fleet->arena, &machines, machine, peer);
@@ -232,11 +233,30 @@ static void refuse_doubles(struct fleet *fleet)
     }
 }
 
+static void disconnect(struct executor *self);
+
+static string_list lost_nodes(struct fleet *fleet, const string_list *nodes)
+{
+    string_list lost = {0};
+    VEC_EACH(node, nodes) {
+        const struct peer *peer = map_get(&fleet->by_node, *node);
+        if (peer && peer->state == PEER_LOST)
+            VEC_PUSH(fleet->arena, &lost, *node);
+    }
+    return lost;
+}
+
 static int connect_nodes(struct executor *self, const string_list *nodes,
                          struct error *err)
 {
     struct fleet *fleet = fleet_of(self);
     struct site *site = fleet->site;
+    string_list lost = fleet->acquired ? lost_nodes(fleet, nodes) : (string_list){0};
+    if (lost.count && site->launcher->needs_anew) {
+        site->unreachable.count = 0;
+        if (site->launcher->needs_anew(site, &lost))
+            disconnect(self);
+    }
     if (!fleet->acquired) {
         fleet->acquired = true;
         site->unreachable.count = 0;

@@ -34,6 +34,9 @@ struct launcher {
     /* Optional: get hold of the nodes (an allocation, pods). It may take long, but
      * gives up once interrupt_requested(). Fails only if no node can be had. */
     int (*acquire)(struct site *site, const string_list *nodes, struct error *err);
+    /* Optional: look for nodes that were lost. Returns whether to give all back and
+     * acquire anew; else it lists in `unreachable` those that are not worth a try. */
+    bool (*needs_anew)(struct site *site, const string_list *lost);
     /* The command that runs `sh -c script` on the nodes (one, unless is_shared) with
      * its standard input and output connected to the command's own. */
     string_list (*command)(struct site *site, const string_list *nodes,

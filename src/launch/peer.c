@@ -83,7 +83,7 @@ static void read_hello(struct fleet *fleet, struct peer *peer, const json_t *mes
     report->host = json_copy_text(fleet->arena, message, "host");
     report->architecture = json_copy_text(fleet->arena, message, "architecture");
     report->agent_sha256 = json_copy_text(fleet->arena, message, "sha256");
-    peer->boot = json_copy_text(fleet->arena, message, "boot");
+    report->boot_id = json_copy_text(fleet->arena, message, "boot");
     VEC_EACH(image, &fleet->images)
         is_ours |= text_equal(image->digest.hex, report->agent_sha256);
     if (!is_ours)

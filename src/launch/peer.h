@@ -18,7 +18,6 @@ struct peer {
     struct channel *channel;
     struct link link;
     struct node_report report;
-    const char *boot;      /* the id of its kernel's boot, or NULL */
     const char *complaint; /* of its bootstrap script */
     VEC(struct running) running;
     int tries;      /* since it was last up */

@@ -55,6 +55,23 @@ int runner_leave_out(struct runner *runner, const char *node, const char *id,
     return add_note(runner, NOTE_LEAVE_OUT, node, id, reason);
 }
 
+int runner_take_back(struct runner *runner, const char *node)
+{
+    return campaign_left_out(runner->campaign, node)
+               ? add_note(runner, NOTE_REJOIN, node, NULL, "it can be reached again")
+               : 0;
+}
+
+void runner_pause(struct runner *runner, double seconds)
+{
+    struct executor *executor = runner->request->executor;
+    int64_t until_us = executor->steady_us(executor) + (int64_t)(1e6 * seconds),
+            left_us;
+    while ((left_us = until_us - executor->steady_us(executor)) > 0 &&
+           !interrupt_requested())
+        executor->wait(executor, left_us / 1000 + 1);
+}
+
 /* Why a node cannot take part, or NULL. */
 static const char *problem_of(struct runner *runner, const char *node)
 {
@@ -94,9 +111,7 @@ int runner_connect(struct runner *runner)
     for (size_t i = 0; i < wanted.count && !interrupt_requested(); i++) {
         const char *node = wanted.items[i], *problem = problem_of(runner, node);
         if (problem ? runner_leave_out(runner, node, LEFT_OUT_UNREACHABLE, problem) < 0
-                    : campaign_left_out(runner->campaign, node) &&
-                          add_note(runner, NOTE_REJOIN, node, NULL,
-                                   "it can be reached again") < 0)
+                    : runner_take_back(runner, node) < 0)
             return -1;
     }
     return store_commit(&runner->ledger->store, runner->err);

@@ -7,12 +7,14 @@
 #include "base/interrupt.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "contract/soak.h"
 #include "runner/inspect.h"
 #include "runner/manifest.h"
 #include "runner/results.h"
 #include "runner/rollback.h"
 #include "runner/serving_rollback.h"
 #include "runner/stress.h"
+#include "runner/vigil.h"
 
 struct stepping {
     struct runner *runner;
@@ -21,6 +23,7 @@ struct stepping {
     struct stress stress;
     const struct stage_driver *driver;
     struct rollback *rollback; /* while a drill runs */
+    struct vigil *vigil;       /* of a soak */
     bool is_cut_short;
     struct map finished; /* cases, by name, that this command has behind it */
     size_t noted;        /* attempts that have been looked at for that */
@@ -225,6 +228,9 @@ static int run_step(struct stepping *stepping, struct arena *arena,
     stepping->rollback = NULL;
     if (is_here)
         executor->disconnect(executor);
+    if (stepping->vigil && undone >= 0 &&
+        vigil_await(stepping->vigil, &input->nodes) < 0)
+        undone = -1;
     if (settle_losses(stepping, &input->nodes, undone >= 0) < 0 ||
         serving_roll_back(runner) < 0)
         return -1;
@@ -301,6 +307,11 @@ static int take_step(struct stepping *stepping, const struct stage_driver *drive
     struct arena arena = {0};
     task_list tasks = {0};
     note_finished(stepping);
+    if (stepping->vigil) {
+        vigil_update(stepping->vigil);
+        stepping->stress.patience_s =
+            input->vigil->legs ? input->contract->soak->wait_s : 0;
+    }
     input->nodes = runner_active_nodes(runner, &arena);
     int result = steps_plan(&arena, driver, input, runner->request, &tasks);
     if (driver->listens)
@@ -331,7 +342,14 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
                                 .memory = &memory,
                                 .results = &past.results,
                                 .traffic = runner->request->traffic};
+    struct vigil vigil;
     int result;
+    if (driver->keeps_vigil) {
+        if (vigil_open(&vigil, runner) < 0)
+            return -1;
+        stepping.vigil = &vigil;
+        input.vigil = &vigil.told;
+    }
     results_open(&past, runner->campaign, runner->ledger->recall, &stepping.finished);
     /* After an interruption the later steps are still planned, so that they are missed,
      * unless they follow from the results. */

@@ -33,6 +33,10 @@ void runner_disconnect(struct runner *runner);
 /* Record it, unless the node is left out already. `id` may be NULL. */
 int runner_leave_out(struct runner *runner, const char *node, const char *id,
                      const char *reason);
+/* Record that it can be reached again, if it is left out. */
+int runner_take_back(struct runner *runner, const char *node);
+/* Let that time pass on the executor's clock, unless the run is interrupted. */
+void runner_pause(struct runner *runner, double seconds);
 
 /* A step's tasks, with the site's settings and the request's deadline. */
 bool steps_plan(struct arena *arena, const struct stage_driver *driver,

@@ -2,6 +2,7 @@
 #include "runner/stress.h"
 
 #include "base/hostlist.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "runner/inspect.h"
 
@@ -30,6 +31,23 @@ static void ask_for_approval(struct runner *runner, struct stress *stress,
     stress->has_asked_for_approval = true;
 }
 
+static int await_idle(struct runner *runner, const struct stress *stress,
+                      const string_list *nodes, string_list *busy)
+{
+    struct executor *executor = runner->request->executor;
+    int64_t until_us =
+        executor->steady_us(executor) + (int64_t)(1e6 * stress->patience_s);
+    for (string_list asked = *nodes;; asked = *busy) {
+        *busy = (string_list){0};
+        if (inspect_busy_nodes(executor, &asked, runner->arena, busy, runner->err) < 0)
+            return -1;
+        if (!busy->count || executor->steady_us(executor) >= until_us ||
+            interrupt_requested())
+            return 0;
+        runner_pause(runner, 1);
+    }
+}
+
 /* Of these nodes, those that must not be stressed now. */
 static int find_busy(struct runner *runner, struct stress *stress,
                      const string_list *nodes, string_list *busy)
@@ -43,8 +61,7 @@ static int find_busy(struct runner *runner, struct stress *stress,
     }
     if (!runner->connected) /* the tasks are this machine's */
         return 0;
-    if (inspect_busy_nodes(runner->request->executor, nodes, runner->arena, busy,
-                           runner->err) < 0)
+    if (await_idle(runner, stress, nodes, busy) < 0)
         return -1;
     string_list news = {0};
     VEC_EACH(node, busy)

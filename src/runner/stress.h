@@ -10,6 +10,7 @@ struct stress {
     const char *stage;
     struct map loaded, refused; /* nodes */
     bool has_asked_for_approval;
+    double patience_s; /* for GPUs that our own dying processes may still hold */
 };
 
 /* Take out the tasks that may not run now, and say why. */

@@ -45,6 +45,13 @@ struct stage_results {
     void (*search)(struct stage_results *self, struct search *search);
 };
 
+/* What the runner knows of a soak that its results do not tell. */
+struct stage_vigil {
+    const char *name;
+    size_t legs;      /* that have been begun */
+    struct map boots; /* node -> the id of its boot now; "" after a loss, if unknown */
+};
+
 struct stage_input {
     const struct contract *contract;
     string_list nodes; /* those that still take part */
@@ -55,6 +62,7 @@ struct stage_input {
     struct stage_memory *memory;
     struct stage_results *results;       /* NULL in a dry run */
     const struct stage_traffic *traffic; /* for `inference`, but in a rehearsal */
+    const struct stage_vigil *vigil;     /* for `soak`, but in a dry run */
 };
 
 struct stage_driver {
@@ -68,6 +76,7 @@ struct stage_driver {
     bool begins_here;    /* with a task on the controller, so no node is taken before */
     bool rechecks_nodes; /* so the node stage's gates say whom to leave out */
     bool injects_faults; /* in its tasks on the controller, and they need a rollback */
+    bool keeps_vigil;    /* lost nodes are waited for between its steps */
     /* Optional: the only nodes that it takes; none if it runs on the controller. */
     const string_list *(*own_nodes)(const struct contract *contract);
 };

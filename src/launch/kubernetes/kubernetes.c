@@ -78,6 +78,14 @@ static string_list command(struct site *site, const string_list *nodes,
                    "--", "sh", "-c", script));
 }
 
+/* A pod does not outlive its node's reboot, and the one that replaces it has another
+ * name. */
+static bool needs_anew(struct site *site, const string_list *lost)
+{
+    (void)site, (void)lost;
+    return true;
+}
+
 static void release(struct site *site)
 {
     if (site->state)
@@ -90,6 +98,7 @@ const struct launcher launcher_kubernetes = {
                                      "container", NULL},
     .default_nodes = default_nodes,
     .acquire = acquire,
+    .needs_anew = needs_anew,
     .command = command,
     .release = release,
 };

@@ -86,6 +86,36 @@ static int acquire(struct site *site, const string_list *nodes, struct error *er
     return slurm_allocate(site, nodes, err);
 }
 
+/* Slurm takes a node that failed out of its job for good. Only an allocation of our
+ * own can be asked for again, and we let go of it only for a node that is back. */
+static bool needs_anew(struct site *site, const string_list *lost)
+{
+    const struct allocation *allocation = site->state;
+    string_list granted = {0};
+    struct map known = {0};
+    struct error err;
+    bool is_worth_it = false;
+    if (!allocation || !allocation->id)
+        return true;
+    if (slurm_read_nodes(site, &known, &err) < 0) {
+        VEC_EACH(name, lost)
+            slurm_leave_out(site, *name, arena_strdup(&site->arena, err.text));
+        return false;
+    }
+    nodes_of_job(site, allocation->id, &granted, &err);
+    VEC_EACH(name, lost) {
+        bool is_held = list_has(&granted, *name);
+        const char *problem =
+            slurm_out_of_service(site, map_get(&known, *name), is_held);
+        is_worth_it |= !problem && !is_held && !outer_job();
+        if (!problem && !is_held)
+            problem = arena_printf(&site->arena, "it is no longer in Slurm job %s",
+                                   allocation->id);
+        slurm_leave_out(site, *name, problem);
+    }
+    return is_worth_it;
+}
+
 /* How a step is bound, which the steps that it starts must not take over. */
 #define BINDING                                                                        \
     "SLURM_CPU_BIND SLURM_CPU_BIND_LIST SLURM_CPU_BIND_TYPE SLURM_CPU_BIND_VERBOSE"
@@ -144,6 +174,7 @@ const struct launcher launcher_slurm = {
     .node_variable = "SLURMD_NODENAME",
     .default_nodes = default_nodes,
     .acquire = acquire,
+    .needs_anew = needs_anew,
     .command = command,
     .release = slurm_release,
 };

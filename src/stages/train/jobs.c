@@ -125,6 +125,9 @@ static void add_sustained(struct draft *draft)
     }
     draft->steps = (int64_t)(method->duration_s / USUAL_STEP_S);
     draft->data_steps = SUSTAINED_DATA_STEPS;
+    /* A soak is to pass over all of its data, even at a quarter of the usual pace. */
+    if (draft->which->is_soak && draft->steps / 4 < draft->data_steps)
+        draft->data_steps = draft->steps / 4 + 1;
 }
 
 static void add_lives(struct draft *draft)
@@ -208,8 +211,9 @@ static const char *job_file(const struct draft *draft, const string_list *hosts)
                    (draft->ranks_per_node ? draft->ranks_per_node : USUAL_GPUS);
     json_t *json = json_pack(
         "{ss ss ss so si so sb so so si sf sf sI sf}", "tier",
-        train_tier_names[draft->which->tier], "job", kind_names[draft->which->kind],
-        "batch", method->fixes_global_batch ? "global" : "per-gpu", "hosts",
+        draft->which->is_soak ? "soak" : train_tier_names[draft->which->tier], "job",
+        kind_names[draft->which->kind], "batch",
+        method->fixes_global_batch ? "global" : "per-gpu", "hosts",
         json_text_list(hosts), "ranks_per_node", draft->ranks_per_node, "storage",
         json_text(method->storage), "keep", method->keeps, "settings",
         settings_json(draft), "lives", draft->lives, "restarts",

@@ -11,6 +11,7 @@ struct train_case {
     enum train_kind kind;
     size_t nodes; /* the first so many; 0 for all */
     int repeat;   /* from 1; 0 if it runs once */
+    bool is_soak; /* a sustained job, under the tier `soak` */
 };
 
 /* The task that runs it on those nodes. Returns NULL, or why it cannot be run. */
