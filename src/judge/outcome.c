@@ -213,6 +213,8 @@ static const char *next_command(struct judge *judge, const struct gate *gate)
     }
     if (judge->contract->scheduler && gate->stages == STAGE_BIT(STAGE_SCHEDULER))
         return "shakedown run scheduler --approve";
+    if (judge->contract->inference && gate->stages == STAGE_BIT(STAGE_INFERENCE))
+        return "shakedown run inference --approve";
     return gate->metric
                ? tools_ask(judge->arena, gate->metric, wanted, !judge->campaign)
                : NULL;

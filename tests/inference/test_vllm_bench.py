@@ -280,6 +280,16 @@ def test_a_garbled_figure_makes_it_incomplete(sd, text):
     assert read(sd, text)["status"] == "incomplete"
 
 
+def test_it_stands_in_for_no_agreed_traffic(sd):
+    section = (
+        "inference: {url: 'http://127.0.0.1:1', model: m, requests: 2000, rate: 20 requests/s}"
+    )
+    contract = sd.write("contract.yaml", f"version: 1\n{section}\n")
+    gate = sd.judge("--contract", contract, sd.write("result", saved()))["gate"]
+    assert gate["inference-completion"]["state"] == "not-tested"
+    assert gate["inference-completion"]["next"] == "shakedown run inference --approve"
+
+
 def test_sglangs_table_is_not_taken_for_it(sd):
     sd("parse", sd.write("log", OLD_TABLE.replace("Succ", "Backend:  sglang\nSucc")), status=2)
 
