@@ -6,6 +6,7 @@
 #include "base/decode.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "tools/gathering.h"
 
 enum { EXIT_NOT_FOUND = 127 };
 
@@ -148,6 +149,19 @@ static int report_silence(struct reading *reading, struct error *err)
     return 0;
 }
 
+static int read_whole_stream(struct pool *pool, const struct source *source,
+                             const char *text, const struct sink *sink,
+                             struct error *err)
+{
+    struct gathering gathering = {0};
+    struct source piece = *source;
+    int runs = gathering_take_all(&gathering, &piece, text, strlen(text), true, err) < 0
+                   ? -1
+                   : gathering_emit(&gathering, pool, sink, err);
+    gathering_close(&gathering);
+    return runs;
+}
+
 int tools_read(struct pool *pool, const struct source *source, char *text,
                const struct sink *sink, struct error *err)
 {
@@ -162,6 +176,8 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
                          source->file);
     if (mark && strcmp(mark, SIMULATED_MARK "\n") == 0)
         *mark = '\0';
+    if (source->origin == ORIGIN_IMPORTED && stream_recognise(text))
+        return read_whole_stream(pool, source, text, sink, err);
     const struct tool *started = source->tool ? tool_find(source->tool) : NULL;
     int result = started && started->is_ours ? read_logs(&reading, started, err)
                                              : read_by_content(&reading, err);

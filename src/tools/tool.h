@@ -2,6 +2,7 @@
 /* The tools whose output we read, each found by content. */
 #pragma once
 
+#include "tools/stream.h"
 #include "tools/streams.h"
 
 /* The last line of simulated output, which stays with a file that leaves its folder. */
@@ -10,6 +11,7 @@
 enum tool_input {
     TOOL_DOCUMENT, /* takes the whole text; only the first that recognises it reads */
     TOOL_LOG,      /* takes lines; one log may hold the output of several */
+    TOOL_STREAM,   /* takes the pieces of a streamed task: `gather`, and no `read` */
 };
 
 struct tool {
@@ -49,6 +51,8 @@ struct tool {
     bool trims; /* it wants no blank lines, and no blanks around the others */
     int (*read_stream)(struct reading *reading, const struct stream *stream,
                        struct error *err);
+
+    const struct gatherer *gather;
 };
 
 extern const struct tool *const tool_table[]; /* NULL-terminated */
