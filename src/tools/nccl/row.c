@@ -29,12 +29,12 @@ static bool is_figure(const char *cell)
     return number_length(cell) > 0 || strcmp(cell, "N/A") == 0;
 }
 
-enum piece_kind nccl_split_piece(struct arena *arena, const char *line,
+enum row_piece nccl_split_piece(struct arena *arena, const char *line,
                                  struct nccl_pieces *piece)
 {
     line = text_skip_space(line);
     if (!char_is_digit(*line))
-        return PIECE_NONE;
+        return ROW_NONE;
     char **cells = piece->cells;
     piece->count = text_words(arena_strdup(arena, line), cells, ROW_CELL_LIMIT);
     if (piece->count > ROW_CELL_LIMIT)
@@ -42,11 +42,11 @@ enum piece_kind nccl_split_piece(struct arena *arena, const char *line,
     int64_t whole;
     if (piece->count >= 3 && integer_parse(cells[0], &whole) &&
         integer_parse(cells[1], &whole) && char_is_alpha(*cells[2]))
-        return PIECE_START;
+        return ROW_START;
     for (size_t i = 0; i < 4; i++)
         if (i >= piece->count || !is_figure(cells[i]))
-            return PIECE_NONE;
-    return PIECE_MORE;
+            return ROW_NONE;
+    return ROW_MORE;
 }
 
 static bool parse_half(char *const *cells, struct nccl_half *half)

@@ -24,8 +24,8 @@ void nccl_read_heading(struct nccl_layout *layout, struct nccl_result *result,
                        const char *line);
 
 /* Split a line that starts a row ("8 2 float ...") or goes on with one. */
-enum piece_kind { PIECE_NONE, PIECE_START, PIECE_MORE };
-enum piece_kind nccl_split_piece(struct arena *arena, const char *line,
+enum row_piece { ROW_NONE, ROW_START, ROW_MORE };
+enum row_piece nccl_split_piece(struct arena *arena, const char *line,
                                  struct nccl_pieces *piece);
 
 /* Returns 1 and the row once the cells are enough, 0 before, -1 if they are no row. */

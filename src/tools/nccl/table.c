@@ -225,11 +225,11 @@ static void read_footer(struct state *state, const char *text)
 static void read_piece(struct state *state, const char *text)
 {
     struct nccl_pieces piece = {.line = state->line->number};
-    enum piece_kind kind = nccl_split_piece(state->scratch, text, &piece);
+    enum row_piece kind = nccl_split_piece(state->scratch, text, &piece);
     struct table *table = state->newest[state->line->stream];
-    if (kind == PIECE_NONE || !table)
+    if (kind == ROW_NONE || !table)
         return;
-    if (kind == PIECE_START) {
+    if (kind == ROW_START) {
         int64_t size = 0;
         integer_parse(piece.cells[0], &size);
         if (table->reached != PART_HEADING && piece.count < 11)
