@@ -5,7 +5,7 @@
 
 #define ANY_MARK "{\"shakedown\": "
 
-struct gatherer {
+struct follower {
     struct reading *reading;
     const char *probe;
     int newest_version;
@@ -15,62 +15,62 @@ struct gatherer {
     json_t *kept;
 };
 
-static int end(struct gatherer *gatherer, struct error *err)
+static int end(struct follower *follower, struct error *err)
 {
-    int result = gatherer->observed.run
-                     ? gatherer->read(gatherer->reading, &gatherer->observed, err)
+    int result = follower->observed.run
+                     ? follower->read(follower->reading, &follower->observed, err)
                      : 0;
-    arena_release(&gatherer->observed.arena);
-    gatherer->observed = (struct observed){0};
-    json_array_clear(gatherer->kept);
+    arena_release(&follower->observed.arena);
+    follower->observed = (struct observed){0};
+    json_array_clear(follower->kept);
     return result;
 }
 
-static int begin(struct gatherer *gatherer, json_t *json, unsigned line,
+static int begin(struct follower *follower, json_t *json, unsigned line,
                  struct error *err)
 {
-    struct reading *reading = gatherer->reading;
+    struct reading *reading = follower->reading;
     int64_t version = json_get_integer(json, "version", 0);
-    if (version < 1 || version > gatherer->newest_version)
+    if (version < 1 || version > follower->newest_version)
         return error_set(
             err,
             "%s:%u: this release reads the output of the probe '%s' up to version %d",
-            reading->source->file, line, gatherer->probe, gatherer->newest_version);
+            reading->source->file, line, follower->probe, follower->newest_version);
     struct run *run = reading_new_run(reading, line);
     reading_fact(reading, run, "node", json_get_text(json, "host"));
     run->content = hash_text(0, json_get_text(json, "time"));
-    gatherer->observed = (struct observed){run, json, (int)version, .last_line = line};
-    json_array_append(gatherer->kept, json);
+    follower->observed = (struct observed){run, json, (int)version, .last_line = line};
+    json_array_append(follower->kept, json);
     return 0;
 }
 
-static int read_line(struct gatherer *gatherer, const struct log_line *line,
+static int read_line(struct follower *follower, const struct log_line *line,
                      json_t *json, struct error *err)
 {
-    struct observed *observed = &gatherer->observed;
+    struct observed *observed = &follower->observed;
     if (text_starts(line->text, ANY_MARK) && json) {
-        if (end(gatherer, err) < 0)
+        if (end(follower, err) < 0)
             return -1;
-        return text_equal(json_get_text(json, "shakedown"), gatherer->probe)
-                   ? begin(gatherer, json, line->number, err)
+        return text_equal(json_get_text(json, "shakedown"), follower->probe)
+                   ? begin(follower, json, line->number, err)
                    : 0;
     }
     if (!observed->run)
         return 0;
     observed->last_line = line->number;
-    if (gatherer->take && json_object_size(json))
-        gatherer->take(observed, (struct observed_line){json, line->number});
+    if (follower->take && json_object_size(json))
+        follower->take(observed, (struct observed_line){json, line->number});
     observed->has_end = json_get_text(json, "end");
     if (observed->has_end)
-        return end(gatherer, err);
+        return end(follower, err);
     if (json_object_size(json) == 0) {
-        reading_mark(gatherer->reading, observed->run, RUN_INCOMPLETE, line->number,
+        reading_mark(follower->reading, observed->run, RUN_INCOMPLETE, line->number,
                      "this line is garbled");
         return 0;
     }
-    if (gatherer->take)
+    if (follower->take)
         return 0;
-    json_array_append(gatherer->kept, json);
+    json_array_append(follower->kept, json);
     VEC_PUSH(&observed->arena, &observed->lines,
              (struct observed_line){json, line->number});
     return 0;
@@ -93,7 +93,7 @@ int observed_follow(struct reading *reading, const char *probe, int newest_versi
     typedef VEC(const struct log_line *) line_list;
     line_list *lists =
         ARENA_ARRAY(&reading->scratch, line_list, reading->log.stream_count);
-    struct gatherer gatherer = {reading, probe, newest_version,
+    struct follower follower = {reading, probe, newest_version,
                                 read,    take,  .kept = json_array()};
     int result = 0;
     VEC_EACH(line, &reading->log.lines)
@@ -102,12 +102,12 @@ int observed_follow(struct reading *reading, const char *probe, int newest_versi
     for (size_t i = 0; i < reading->log.stream_count && result == 0; i++) {
         for (size_t at = 0; at < lists[i].count && result == 0; at++) {
             json_t *json = json_loads(lists[i].items[at]->text, 0, NULL);
-            result = read_line(&gatherer, lists[i].items[at], json, err);
+            result = read_line(&follower, lists[i].items[at], json, err);
             json_decref(json);
         }
-        result = result < 0 ? -1 : end(&gatherer, err);
+        result = result < 0 ? -1 : end(&follower, err);
     }
-    json_decref(gatherer.kept);
+    json_decref(follower.kept);
     return result;
 }
 
