@@ -17,6 +17,7 @@ foreach(list IN LISTS fakes)
 endforeach()
 
 # The product with a stage that runs whatever tasks a test describes.
-add_executable(shakedown-shapes stages/shapes.c)
+add_executable(shakedown-shapes stages/shapes.c stages/tally.c)
+target_link_options(shakedown-shapes PRIVATE -Wl,--wrap=tool_find)
 target_link_libraries(shakedown-shapes PRIVATE cli core)
 set_target_properties(shakedown-shapes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -16,6 +16,7 @@
 enum {
     READ_STEP = 16384,
     READS_A_TURN = 16,
+    SPARE_BACKLOG = 16 << 20, /* other members share the link */
     ABANDON_US = 5000000,
     EVICTION_US = 500000,
     CLEANUP_US = 30000000
@@ -63,6 +64,7 @@ struct child *child_start(const json_t *message)
     child->environment = json_copy_list(arena, message, "environment");
     child->cleanup = json_copy_list(arena, message, "cleanup");
     child->output_limit = (size_t)json_get_integer(message, "output_limit", 0);
+    child->is_streamed = json_is_true(json_object_get(message, "streamed"));
     child->pid = child->pipes[0] = child->pipes[1] = -1;
     if (put_files(child, json_object_get(message, "files")))
         spawn(child, &argv, json_get_integer(message, "deadline_ms", 0) * 1000);
@@ -87,6 +89,14 @@ static void end_by_us(struct child *child, enum ending ending)
     child->kill_at_us = child->kill_at_us ? child->kill_at_us : 1;
 }
 
+/* A stream has no end, so its limit is on what the controller has yet to take. */
+static size_t room_for(const struct child *child, const struct link *link)
+{
+    if (!child->is_streamed)
+        return child->output_limit - child->output;
+    return link_backlog(link) < child->output_limit + SPARE_BACKLOG ? READ_STEP : 0;
+}
+
 /* Returns whether more may be waiting. */
 static bool pass_output(struct child *child, int stream, struct link *link)
 {
@@ -101,7 +111,7 @@ static bool pass_output(struct child *child, int stream, struct link *link)
         }
         if (got <= 0)
             return false;
-        size_t room = child->cleaning ? 0 : child->output_limit - child->output;
+        size_t room = child->cleaning ? 0 : room_for(child, link);
         size_t kept = (size_t)got < room ? (size_t)got : room;
         child->output += kept;
         if (kept)

@@ -21,6 +21,7 @@ struct child {
     enum ending ending;
     int code;
     bool ended_by_us, cleaning;
+    bool is_streamed;
 };
 
 /* Start what a "start" message asks for. One that cannot start ends at once. */

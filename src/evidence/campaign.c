@@ -228,13 +228,44 @@ json_t *output_json(const struct output *output)
     return json;
 }
 
-static void apply_attempt_end(struct entry *entry)
+static struct attempt *open_attempt(struct entry *entry)
 {
     int64_t sequence = json_get_integer(entry->json, "attempt", -1);
     struct attempt *attempt =
         map_find(&entry->campaign->attempts_by_sequence, &sequence, sizeof sequence);
     entry->spoiled |= !attempt || attempt->ended;
-    if (entry->spoiled)
+    return entry->spoiled ? NULL : attempt;
+}
+
+static void settle_case(struct campaign *campaign, const struct attempt *attempt)
+{
+    struct planned_case *planned =
+        planned_entry(campaign, attempt->stage_run->stage, attempt->name)->value;
+    if (planned && attempt->stage_run->origin != ORIGIN_IMPORTED)
+        planned->settled = true;
+}
+
+static void apply_piece(struct entry *entry)
+{
+    const json_t *outputs = json_object_get(entry->json, "outputs");
+    struct attempt *attempt = open_attempt(entry);
+    struct piece piece = {entry->sequence, attempt,
+                          required(entry, entry->json, "time"),
+                          read_output(entry, json_array_get(outputs, 0))};
+    entry->spoiled |=
+        json_array_size(outputs) != 1 || !piece.output.file || !piece.output.tool;
+    if (!attempt || entry->spoiled)
+        return;
+    VEC_PUSH(&entry->campaign->arena, &entry->campaign->pieces, piece);
+    /* A stream is never taken again: its reader says whether enough of it is there. */
+    if (attempt->piece_count++ == 0)
+        settle_case(entry->campaign, attempt);
+}
+
+static void apply_attempt_end(struct entry *entry)
+{
+    struct attempt *attempt = open_attempt(entry);
+    if (!attempt)
         return;
     size_t index;
     const json_t *output;
@@ -244,10 +275,27 @@ static void apply_attempt_end(struct entry *entry)
     if (entry->spoiled)
         return;
     attempt->ended = required(entry, entry->json, "time");
-    struct planned_case *planned =
-        planned_entry(entry->campaign, attempt->stage_run->stage, attempt->name)->value;
-    if (planned && attempt->stage_run->origin != ORIGIN_IMPORTED)
-        planned->settled = true;
+    settle_case(entry->campaign, attempt);
+}
+
+const struct piece *campaign_last_piece(const struct campaign *campaign,
+                                        const struct stage_run *run)
+{
+    for (size_t i = campaign->pieces.count; i--;)
+        if (campaign->pieces.items[i].attempt->stage_run == run)
+            return &campaign->pieces.items[i];
+    return NULL;
+}
+
+const struct piece *campaign_piece_at(const struct campaign *campaign, const char *file,
+                                      unsigned line)
+{
+    for (size_t i = campaign->pieces.count; i--;) {
+        const struct piece *piece = &campaign->pieces.items[i];
+        if (piece->output.line < line && text_equal(piece->output.file, file))
+            return piece;
+    }
+    return NULL;
 }
 
 const struct note *campaign_left_out(const struct campaign *campaign, const char *node)
@@ -331,6 +379,7 @@ static const struct {
     {"run-start", apply_run_start},
     {"run-end", apply_run_end},
     {"attempt-start", apply_attempt_start},
+    {"piece", apply_piece},
     {"attempt-end", apply_attempt_end},
     {"note", apply_note},
 };
@@ -338,7 +387,9 @@ static const struct {
 int campaign_apply(struct campaign *campaign, const json_t *json, struct error *err)
 {
     struct entry entry = {campaign, json, json_get_integer(json, "seq", 0), false};
-    const char *type = required(&entry, json, "type");
+    const char *type = required(&entry, json, "type"),
+               *time = json_get_text(json, "time");
+    snprintf(campaign->updated, sizeof campaign->updated, "%s", time ? time : "");
     for (size_t i = 0; i < COUNT_OF(entry_types); i++) {
         if (strcmp(entry_types[i].type, type) != 0)
             continue;

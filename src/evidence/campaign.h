@@ -13,6 +13,7 @@ enum { EVIDENCE_FORMAT = 1, RULES_VERSION = 1 };
 
 #define CONTRACT_FILE "contract.yaml"
 #define MANIFEST_FILE "manifest.json"
+#define STREAM_FILE "stream.log"
 #define INPUTS_FOLDER "inputs"
 /* The stage folder of files that were imported without a stage. */
 #define IMPORTED_STAGE "imported"
@@ -65,6 +66,17 @@ struct attempt {
     string_list nodes;
     VEC(struct output) outputs;
     json_t *commands;
+    size_t piece_count;
+};
+
+/* An output of a streamed task. It counts whether or not its attempt has ended, and is
+ * kept apart from `outputs` since only its own tool may read it, with all the others.
+ */
+struct piece {
+    int64_t sequence;
+    const struct attempt *attempt;
+    const char *time;
+    struct output output;
 };
 
 enum note_kind {
@@ -114,6 +126,7 @@ struct campaign {
     int64_t until;    /* the last entry that is replayed; 0 for all */
     struct journal journal;
     bool created, simulated;
+    char updated[32]; /* the time of the last entry */
     const char
         *extract; /* the finding for which it was cut from another folder, or NULL */
     const char *damage; /* why the journal could not be read to its end, or NULL */
@@ -121,6 +134,7 @@ struct campaign {
     const char *waivers_sha256;
     VEC(struct stage_run *) stage_runs;
     VEC(struct attempt *) attempts;
+    VEC(struct piece) pieces;
     VEC(struct note) notes;
     VEC(struct planned_case *) planned;
     int64_t command_sequence; /* where the last `run` began */
@@ -144,6 +158,11 @@ struct stage_run *campaign_stage_run(const struct campaign *campaign, const char
 /* The last entry that a run's summary.json has seen. */
 int64_t campaign_summarized_at(const struct campaign *campaign,
                                const struct stage_run *run);
+/* The run's last piece; and the piece of a file that holds a line. Or NULL. */
+const struct piece *campaign_last_piece(const struct campaign *campaign,
+                                        const struct stage_run *run);
+const struct piece *campaign_piece_at(const struct campaign *campaign, const char *file,
+                                      unsigned line);
 /* The note by which a node is left out now, or NULL. */
 const struct note *campaign_left_out(const struct campaign *campaign, const char *node);
 /* Read a stored input, or an output, and check it against its hash. */

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -199,33 +200,51 @@ static const char *raw_file(struct arena *arena, const struct stage_run *run,
     return arena_printf(arena, "%s/raw/%s", run->path, path_escape(arena, name));
 }
 
+static void keep_last(struct campaign *campaign, struct map *last_outputs,
+                      const struct output *output)
+{
+    const struct output *last =
+        output->file ? map_get(last_outputs, output->file) : NULL;
+    if (output->file && (!last || last->offset < output->offset))
+        map_put(&campaign->arena, last_outputs, output->file, output);
+}
+
+static int trim_log(struct campaign *campaign, const struct map *last_outputs,
+                    const char *file, struct error *err)
+{
+    const struct output *last = map_get(last_outputs, file);
+    const char *path = campaign_path(campaign, file);
+    uint64_t length = last ? last->offset + last->length : 0;
+    struct stat info;
+    if (stat(path, &info) < 0 || (last && (uint64_t)info.st_size <= length))
+        return 0;
+    if ((last ? truncate(path, (off_t)length) : unlink(path)) < 0)
+        return error_set(err, "cannot write %s: %s", path, strerror(errno));
+    return 0;
+}
+
 int store_trim_logs(struct store *store, const struct stage_run *run, struct error *err)
 {
     struct campaign *campaign = &store->campaign;
+    struct arena *arena = &campaign->arena;
     struct map last_outputs = {0};
+    const struct piece *piece = campaign_last_piece(campaign, run);
+    if (piece)
+        keep_last(campaign, &last_outputs, &piece->output);
+    VEC_EACH(attempt, &campaign->attempts)
+        if ((*attempt)->stage_run == run)
+            VEC_EACH(output, &(*attempt)->outputs)
+                keep_last(campaign, &last_outputs, output);
     VEC_EACH(attempt, &campaign->attempts) {
-        VEC_EACH(output, &(*attempt)->outputs) {
-            const struct output *last =
-                output->file ? map_get(&last_outputs, output->file) : NULL;
-            if ((*attempt)->stage_run == run && output->file &&
-                (!last || last->offset < output->offset))
-                map_put(&campaign->arena, &last_outputs, output->file, output);
-        }
-    }
-    VEC_EACH(attempt, &campaign->attempts) {
-        for (size_t i = 0; (*attempt)->stage_run == run && !(*attempt)->ended &&
-                           i < (*attempt)->nodes.count;
-             i++) {
-            const char *file =
-                raw_file(&campaign->arena, run,
-                         store_log_name(&campaign->arena, (*attempt)->nodes.items[i]));
-            const struct output *last = map_get(&last_outputs, file);
-            const char *path = campaign_path(campaign, file);
-            if ((last ? truncate(path, (off_t)(last->offset + last->length))
-                      : unlink(path)) < 0 &&
-                errno != ENOENT)
-                return error_set(err, "cannot write %s: %s", path, strerror(errno));
-        }
+        if ((*attempt)->stage_run != run || (*attempt)->ended)
+            continue;
+        string_list names = {0};
+        VEC_PUSH(arena, &names, STREAM_FILE);
+        VEC_EACH(node, &(*attempt)->nodes)
+            VEC_PUSH(arena, &names, store_log_name(arena, *node));
+        VEC_EACH(name, &names)
+            if (trim_log(campaign, &last_outputs, raw_file(arena, run, *name), err) < 0)
+                return -1;
     }
     return 0;
 }
@@ -244,7 +263,8 @@ int store_put_output(struct store *store, const struct stage_run *run, const cha
     const char *path = campaign_path(&store->campaign, file);
     if (file_put_at(path, end->offset, bytes->data, bytes->length, err) < 0)
         return -1;
-    VEC_PUSH(arena, &store->unsynced, path);
+    if (!store->unsynced.count || !text_equal(*VEC_LAST(&store->unsynced), path))
+        VEC_PUSH(arena, &store->unsynced, path);
     output->file = file;
     output->offset = end->offset;
     output->line = end->line;
@@ -253,6 +273,19 @@ int store_put_output(struct store *store, const struct stage_run *run, const cha
     end->offset += bytes->length;
     end->line += buffer_lines(bytes);
     return 0;
+}
+
+int store_put_piece(struct store *store, const struct attempt *attempt,
+                    const struct buffer *bytes, struct output *output,
+                    struct error *err)
+{
+    if (store_put_output(store, attempt->stage_run, STREAM_FILE, bytes, output, err) <
+        0)
+        return -1;
+    return store_add(store, "piece",
+                     json_pack("{sI s[o]}", "attempt", (json_int_t)attempt->sequence,
+                               "outputs", output_json(output)),
+                     err);
 }
 
 int store_end_attempt(struct store *store, const struct attempt *attempt,
@@ -275,6 +308,8 @@ static json_t *attempt_json(const struct attempt *attempt)
     VEC_EACH(output, &attempt->outputs)
         json_array_append_new(outputs, output_json(output));
     json_object_set_new(json, "outputs", outputs);
+    if (attempt->piece_count)
+        json_put_number(json, "pieces", (double)attempt->piece_count);
     return json;
 }
 

@@ -52,6 +52,10 @@ int store_trim_logs(struct store *store, const struct stage_run *run,
 int store_put_output(struct store *store, const struct stage_run *run, const char *name,
                      const struct buffer *bytes, struct output *output,
                      struct error *err);
+/* The same for a piece of raw/stream.log, with the entry that names it. */
+int store_put_piece(struct store *store, const struct attempt *attempt,
+                    const struct buffer *bytes, struct output *output,
+                    struct error *err);
 /* `outputs` is an array of output_json(), and is consumed. */
 int store_end_attempt(struct store *store, const struct attempt *attempt,
                       json_t *outputs, struct error *err);

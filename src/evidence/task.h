@@ -74,6 +74,7 @@ struct execution {
     const char *cause; /* why it was lost */
     bool started, stopping, done;
     bool restartable; /* lost with its agent, on a node that still answers */
+    bool is_streamed; /* its output is taken as it comes, so no limit is on its sum */
 };
 
 struct node_report {
@@ -100,6 +101,8 @@ struct executor {
      * take them again. */
     void (*disconnect)(struct executor *self);
     void (*destroy)(struct executor *self);
+    /* Optional: the time of day, if that is not this machine's. */
+    int64_t (*now_us)(struct executor *self);
 };
 
 /* From a NULL-terminated list of words. */

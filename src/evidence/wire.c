@@ -175,6 +175,11 @@ void link_rewind(struct link *link)
     link->transmitted = link->acknowledged;
 }
 
+uint64_t link_backlog(const struct link *link)
+{
+    return spool_end(link) - link->acknowledged;
+}
+
 bool link_is_waiting(const struct link *link)
 {
     return link->acknowledged < spool_end(link);

@@ -61,6 +61,8 @@ void link_accept(struct link *link, const struct frame *frame);
 json_t *link_receive(struct link *link, const char **body, size_t *length);
 /* Send again whatever the other end has not acknowledged. */
 void link_rewind(struct link *link);
+/* How many bytes that is. */
+uint64_t link_backlog(const struct link *link);
 bool link_is_waiting(const struct link *link);
 /* Forget the conversation, keeping the address. */
 void link_reset(struct link *link);

@@ -25,6 +25,7 @@ struct copying {
     json_t *attempts;     /* for each run's manifest */
     const char *contract_sha256;
     string_list *omitted;
+    size_t pieces_seen;
 };
 
 struct begun {
@@ -188,6 +189,8 @@ static int copy_attempt_start(struct copying *copying, json_t *entry, struct err
 static const char *raw_name(struct copying *copying, const struct output *output,
                             const json_t *json)
 {
+    if (text_equal(path_name(output->file), STREAM_FILE) && !output->node)
+        return STREAM_FILE;
     if (output->node)
         return store_log_name(copying->arena, json_get_text(json, "node"));
     char *name = arena_strdup(copying->arena, path_name(output->file)), *to = name;
@@ -256,6 +259,23 @@ static int copy_output(struct copying *copying, const struct attempt *attempt,
     return is_copied ? 0 : -1;
 }
 
+static int copy_piece(struct copying *copying, json_t *entry, struct error *err)
+{
+    if (copying->pieces_seen == copying->from->pieces.count)
+        return 0; /* it was added during the export, which is noticed at the end */
+    const struct piece *piece = &copying->from->pieces.items[copying->pieces_seen++];
+    const struct begun *begun = map_find(&copying->sequences, &piece->attempt->sequence,
+                                         sizeof piece->attempt->sequence);
+    if (!begun)
+        return 0;
+    json_put_number(entry, "attempt", (double)begun->sequence);
+    json_put_number(begun->listed, "pieces", (double)piece->attempt->piece_count);
+    return copy_output(copying, piece->attempt, &piece->output,
+                       json_array_get(json_object_get(entry, "outputs"), 0), err) < 0
+               ? -1
+               : 1;
+}
+
 static int copy_attempt_end(struct copying *copying, json_t *entry, struct error *err)
 {
     int64_t sequence = json_get_integer(entry, "attempt", 0);
@@ -320,6 +340,7 @@ static const struct {
     {"plan", copy_plan},
     {"run-start", copy_run_start},
     {"attempt-start", copy_attempt_start},
+    {"piece", copy_piece},
     {"attempt-end", copy_attempt_end},
     {"run-end", copy_run_end},
 };

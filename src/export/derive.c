@@ -8,6 +8,7 @@
 #include "export/copy.h"
 #include "export/gather.h"
 #include "judge/frozen.h"
+#include "judge/gathered.h"
 #include "report/report.h"
 #include "runner/metrics.h"
 #include "seal/seal.h"
@@ -64,6 +65,11 @@ static int derive_run(struct campaign *campaign, const struct stage_run *run,
             result = frozen_output_read(campaign, attempt, &attempt->outputs.items[o],
                                         &pool, &sink, err);
     }
+    const struct piece *last = campaign_last_piece(campaign, run);
+    if (result >= 0 && last)
+        result = gathered_read(
+            NULL, &(struct gather_request){campaign, &pool, .until = last->sequence},
+            &sink, err);
     if (result >= 0 && deriving.left)
         result = error_set(err, "the %s %s would be left in %s",
                            alias_kind_names[deriving.left->kind],

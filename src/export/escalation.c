@@ -91,6 +91,10 @@ static const struct attempt *attempt_behind(const struct campaign *campaign,
     int64_t sequence = failure->line;
     if (text_equal(failure->file, JOURNAL_FILE))
         return map_find(&campaign->attempts_by_sequence, &sequence, sizeof sequence);
+    const struct piece *piece =
+        campaign_piece_at(campaign, failure->file, failure->line ? failure->line : 1);
+    if (piece)
+        return piece->attempt;
     const attempt_list *attempts =
         failure->file ? map_get(by_file, failure->file) : NULL;
     const struct attempt *found = NULL;

@@ -10,6 +10,7 @@
 #include "export/fields.h"
 #include "export/sections.h"
 #include "judge/frozen.h"
+#include "judge/gathered.h"
 #include "tools/tool.h"
 
 /* Words of tools' output that people also give to hosts and users. */
@@ -160,6 +161,11 @@ static int read_results(struct scrubber *scrubber, struct campaign *campaign,
                                         &pool, &sink, err);
         pool_release(&pool);
     }
+    struct pool pool = {0};
+    if (result >= 0)
+        result =
+            gathered_read(NULL, &(struct gather_request){campaign, &pool}, &sink, err);
+    pool_release(&pool);
     return result < 0 ? -1 : 0;
 }
 
@@ -214,23 +220,31 @@ static int learn_entry(void *context, const json_t *entry, struct error *err)
                              err);
 }
 
+static int learn_output(struct scrubber *scrubber, struct campaign *campaign,
+                        const struct output *output, struct error *err)
+{
+    struct buffer bytes = {0};
+    bool is_read = campaign_read_output(campaign, output, &bytes, err) == 0 &&
+                   decode_text(&bytes, INPUT_LIMIT_BYTES, err) == 0;
+    if (is_read) {
+        sections_learn_output(scrubber, buffer_text(&bytes));
+        scrub_learn(scrubber, buffer_text(&bytes), TEXT_LOG);
+    }
+    buffer_release(&bytes);
+    return is_read ? 0 : -1;
+}
+
 static int learn_outputs(struct scrubber *scrubber, struct campaign *campaign,
                          struct error *err)
 {
-    struct buffer bytes = {0};
-    int result = 0;
-    for (size_t i = 0; i < campaign->attempts.count; i++) {
-        const struct attempt *attempt = campaign->attempts.items[i];
-        for (size_t o = 0; o < attempt->outputs.count && result == 0; o++)
-            if ((result = campaign_read_output(campaign, &attempt->outputs.items[o],
-                                               &bytes, err)) == 0 &&
-                (result = decode_text(&bytes, INPUT_LIMIT_BYTES, err)) == 0) {
-                sections_learn_output(scrubber, buffer_text(&bytes));
-                scrub_learn(scrubber, buffer_text(&bytes), TEXT_LOG);
-            }
-    }
-    buffer_release(&bytes);
-    return result;
+    VEC_EACH(attempt, &campaign->attempts)
+        VEC_EACH(output, &(*attempt)->outputs)
+            if (learn_output(scrubber, campaign, output, err) < 0)
+                return -1;
+    VEC_EACH(piece, &campaign->pieces)
+        if (learn_output(scrubber, campaign, &piece->output, err) < 0)
+            return -1;
+    return 0;
 }
 
 static int rename_traffic(struct scrubber *scrubber, struct campaign *campaign,

@@ -263,6 +263,19 @@ static bool is_wanted(const struct stage_run *run, stage_set only)
            (only & STAGE_BIT(stage));
 }
 
+static void read_streams(struct audit *audit, struct judge *judge,
+                         const struct map *reviewable, struct recorded *recorded)
+{
+    struct gather_request request = {audit->campaign, judge_pool(judge), reviewable};
+    struct sink sink = judge_sink(judge);
+    struct error ignored;
+    VEC_EACH(piece, &audit->campaign->pieces)
+        map_put(audit->arena, &recorded->files, piece->output.file, piece);
+    recall_streams_read(audit->recall, &request, &sink, &ignored);
+    VEC_EACH(problem, &request.problems)
+        add_problem(audit, "%s", *problem);
+}
+
 static void read_attempts(struct audit *audit, struct judge *judge, stage_set only)
 {
     struct campaign *campaign = audit->campaign;
@@ -294,6 +307,7 @@ static void read_attempts(struct audit *audit, struct judge *judge, stage_set on
                 add_problem(audit, "%s", err.text);
         }
     }
+    read_streams(audit, judge, &reviewable, &recorded);
     if (!campaign->damage && !campaign->until)
         check_strays(audit, &recorded);
 }

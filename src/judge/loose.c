@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "evidence/campaign.h"
 #include "evidence/catalogue.h"
+#include "judge/loose_stream.h"
 #include "tools/tool.h"
 
 enum { LABEL_TABLE_LIMIT = 64 << 20, MOST_PLACEHOLDERS = 8 };
@@ -217,6 +218,8 @@ int loose_read(struct pool *pool, const struct loose_file *file, bool is_referen
                             .origin = ORIGIN_IMPORTED,
                             .is_reference = is_reference,
                             .asserted = file->asserted};
+    if (loose_is_stream(file->path))
+        return loose_stream_read(pool, file->path, &source, sink, err);
     int runs = file_read_text(file->path, INPUT_LIMIT_BYTES, &text, err);
     if (runs == 0)
         runs = tools_read(pool, &source, buffer_text(&text), sink, err);

@@ -90,6 +90,14 @@ int recall_output_read(struct recall *recall, struct pool *pool,
     return runs;
 }
 
+int recall_streams_read(struct recall *recall, struct gather_request *request,
+                        const struct sink *sink, struct error *err)
+{
+    if (recall)
+        request->pool = &recall->pool;
+    return gathered_read(recall ? &recall->streams : NULL, request, sink, err);
+}
+
 struct recall *recall_review(struct recall *recall)
 {
     if (recall->records > MOST_RECORDS) {
@@ -101,6 +109,7 @@ struct recall *recall_review(struct recall *recall)
 
 void recall_release(struct recall *recall)
 {
+    gathered_release(&recall->streams);
     pool_release(&recall->pool);
     *recall = (struct recall){0};
 }

@@ -3,12 +3,13 @@
  * stage. */
 #pragma once
 
-#include "evidence/campaign.h"
+#include "judge/gathered.h"
 
 /* Ready to use when zeroed. It must outlive every verdict that it has served. */
 struct recall {
     struct pool pool;
     struct map outputs;
+    struct gathered streams;
     size_t records;
     bool is_given_up;
 };
@@ -19,6 +20,9 @@ int recall_output_read(struct recall *recall, struct pool *pool,
                        struct campaign *campaign, const struct attempt *attempt,
                        const struct output *output, const struct sink *sink,
                        struct error *err);
+/* The same for gathered_read(), and the request's pool. */
+int recall_streams_read(struct recall *recall, struct gather_request *request,
+                        const struct sink *sink, struct error *err);
 /* The recall; or NULL, for good, once the campaign has outgrown it. Nothing that it has
  * served may be in use. */
 struct recall *recall_review(struct recall *recall);

@@ -65,13 +65,14 @@ void peer_start(struct fleet *fleet, struct peer *peer, struct execution *execut
     VEC_EACH(file, &member->files)
         json_put_text(files, file->name, file->text);
     link_send(&peer->link,
-              json_pack("{ss sI so so so so sI sI}", "type", "start", "id",
+              json_pack("{ss sI so so so so sI sI sb}", "type", "start", "id",
                         (json_int_t)running.id, "argv",
                         json_text_list(&execution->argv), "environment",
                         json_text_list(&member->environment), "cleanup",
                         json_text_list(&member->cleanup), "files", files, "deadline_ms",
                         (json_int_t)execution->deadline_ms, "output_limit",
-                        (json_int_t)execution->output_limit),
+                        (json_int_t)execution->output_limit, "streamed",
+                        execution->is_streamed),
               NULL, 0);
     VEC_PUSH(fleet->arena, &peer->running, running);
 }
@@ -126,7 +127,8 @@ static void read_result(struct fleet *fleet, struct peer *peer, const json_t *me
         if (entry->id != json_get_integer(message, "id", -1))
             continue;
         fleet->changed = true;
-        if (result->out.length + result->err.length + length <= execution->output_limit)
+        if (execution->is_streamed ||
+            result->out.length + result->err.length + length <= execution->output_limit)
             buffer_add(json_get_integer(message, "stream", 0) ? &result->err
                                                               : &result->out,
                        body, length);

@@ -75,6 +75,7 @@ struct cursor {
 static void fill(struct arena *arena, struct excerpt *excerpt, struct cursor *cursor)
 {
     excerpt->first = excerpt->cited > BEFORE ? excerpt->cited - BEFORE : 1;
+    excerpt->first = excerpt->first > cursor->line ? excerpt->first : cursor->line;
     for (; *cursor->at && cursor->line < excerpt->first; cursor->line++) {
         cursor->at = strchrnul(cursor->at, '\n');
         cursor->at += *cursor->at == '\n';
@@ -92,6 +93,7 @@ static void fill(struct arena *arena, struct excerpt *excerpt, struct cursor *cu
 
 void excerpts_fill(struct model *model)
 {
+    const struct campaign *campaign = &model->judgement->campaign;
     size_t count = model->excerpts.count;
     struct excerpt **sorted = ARENA_ARRAY(&model->arena, struct excerpt *, count + 1);
     struct buffer text = {0};
@@ -102,9 +104,17 @@ void excerpts_fill(struct model *model)
     qsort((void *)sorted, count, sizeof(struct excerpt *), by_place);
     for (size_t i = 0; i < count; i++) {
         const char *file = sorted[i]->file;
-        if (i == 0 || strcmp(file, sorted[i - 1]->file) != 0) {
-            const char *path =
-                path_join(&model->arena, model->judgement->campaign.folder, file);
+        const struct piece *piece = campaign_piece_at(campaign, file, sorted[i]->cited);
+        if (piece) { /* a stream may be too long to read whole */
+            const struct output *part = &piece->output;
+            if (file_read_part(path_join(&model->arena, campaign->folder, file),
+                               part->offset, part->length, &text, &ignored) < 0)
+                buffer_cut(&text, 0);
+            cursor = (struct cursor){buffer_text(&text), part->line + 1};
+        } else if (!sorted[i]->cited && campaign_piece_at(campaign, file, 1)) {
+            continue;
+        } else if (i == 0 || strcmp(file, sorted[i - 1]->file) != 0) {
+            const char *path = path_join(&model->arena, campaign->folder, file);
             if (!path_is_inside(file) || !path_is_regular(path) ||
                 file_read_text(path, INPUT_LIMIT_BYTES, &text, &ignored) < 0)
                 buffer_cut(&text, 0);

@@ -84,7 +84,7 @@ json_t *manifest_topology(const struct cluster *cluster, const string_list *node
                      hosts);
 }
 
-struct gathering {
+struct listing {
     struct pool pool;
     struct metrics_table table;
     json_t *versions, *gpus;
@@ -100,30 +100,30 @@ static json_t *member(json_t *object, const char *key)
 static void gather_record(void *context, const struct run *run,
                           const struct record *record)
 {
-    struct gathering *gathering = context;
-    metrics_table_add(&gathering->table, run, record);
+    struct listing *listing = context;
+    metrics_table_add(&listing->table, run, record);
     const struct metric_info *info =
         record->kind == VALUE_TEXT ? metric_find(record->metric) : NULL;
     const char *node = labels_get(record->labels, "node"),
                *gpu = labels_get(record->labels, "gpu");
     node = node ? node : labels_get(run->facts, "node");
     if (info && (info->flags & METRIC_SOFTWARE))
-        json_object_set_new(member(gathering->versions, info->name), record->text,
+        json_object_set_new(member(listing->versions, info->name), record->text,
                             json_true());
     if (info && node && gpu &&
         ((info->flags & METRIC_PRIVATE) || !strcmp(info->name, "gpu.bus_id")))
-        json_put_text(member(member(gathering->gpus, node), gpu), info->name,
+        json_put_text(member(member(listing->gpus, node), gpu), info->name,
                       record->text);
 }
 
 static void gather_run(void *context, const struct run *run)
 {
-    struct gathering *gathering = context;
+    struct listing *listing = context;
     const char *keys[] = {"nccl_version", "tool_version"};
-    metrics_table_end_run(&gathering->table, run);
+    metrics_table_end_run(&listing->table, run);
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (labels_get(run->facts, keys[i]))
-            json_object_set_new(member(gathering->versions, i ? run->format : "nccl"),
+            json_object_set_new(member(listing->versions, i ? run->format : "nccl"),
                                 labels_get(run->facts, keys[i]), json_true());
 }
 
@@ -144,27 +144,33 @@ static json_t *version_lists(json_t *sets)
 int manifest_finish_run(struct ledger *ledger, struct stage_run *run, struct error *err)
 {
     struct campaign *campaign = &ledger->store.campaign;
-    struct gathering gathering = {.versions = json_object(), .gpus = json_object()};
-    struct sink sink = {gather_record, gather_run, &gathering};
-    gathering.table.pool = ledger->recall ? &ledger->recall->pool : &gathering.pool;
+    struct listing listing = {.versions = json_object(), .gpus = json_object()};
+    struct sink sink = {gather_record, gather_run, &listing};
+    listing.table.pool = ledger->recall ? &ledger->recall->pool : &listing.pool;
     /* Output that cannot be read is the judge's to report. */
     VEC_EACH(attempt, &campaign->attempts)
         if ((*attempt)->stage_run == run && (*attempt)->ended)
             VEC_EACH(output, &(*attempt)->outputs)
-                recall_output_read(ledger->recall, &gathering.pool, campaign, *attempt,
+                recall_output_read(ledger->recall, &listing.pool, campaign, *attempt,
                                    output, &sink, err);
-    json_t *more = json_pack("{so so}", "versions", version_lists(gathering.versions),
-                             "gpus", gathering.gpus);
-    json_decref(gathering.versions);
+    const struct piece *last = campaign_last_piece(campaign, run);
+    if (last)
+        recall_streams_read(
+            ledger->recall,
+            &(struct gather_request){campaign, &listing.pool, .until = last->sequence},
+            &sink, err);
+    json_t *more = json_pack("{so so}", "versions", version_lists(listing.versions),
+                             "gpus", listing.gpus);
+    json_decref(listing.versions);
     int result = store_end_run(&ledger->store, run, more, false, err);
     if (result == 0)
-        result = metrics_table_write(&gathering.table,
+        result = metrics_table_write(&listing.table,
                                      path_join(&campaign->arena,
                                                campaign_path(campaign, run->path),
                                                "metrics.csv"),
                                      err);
-    arena_release(&gathering.table.arena);
-    pool_release(&gathering.pool);
+    arena_release(&listing.table.arena);
+    pool_release(&listing.pool);
     return result;
 }
 

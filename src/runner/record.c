@@ -63,6 +63,16 @@ static void join_streams(struct process_result *result, struct buffer *joined,
     }
 }
 
+static void stamp(const struct recorder *recorder, struct arena *arena,
+                  struct output *output, struct buffer *text)
+{
+    if (recorder->party)
+        VEC_PUSH(arena, &output->labels,
+                 arena_printf(arena, "party=%s", recorder->party));
+    if (text->length && recorder->run->origin == ORIGIN_SIMULATED)
+        buffer_printf(text, "%s\n", SIMULATED_MARK);
+}
+
 static int record_output(struct recorder *recorder, const struct task *task,
                          struct execution *execution, json_t *outputs,
                          struct error *err)
@@ -79,12 +89,8 @@ static int record_output(struct recorder *recorder, const struct task *task,
         .cause = execution->cause ? secrets_masked(&scratch, execution->cause, environ)
                                   : NULL};
     list_append(&scratch, &output.labels, &member->labels);
-    if (recorder->party)
-        VEC_PUSH(&scratch, &output.labels,
-                 arena_printf(&scratch, "party=%s", recorder->party));
     join_streams(&execution->result, &joined, lengths);
-    if (joined.length && recorder->run->origin == ORIGIN_SIMULATED)
-        buffer_printf(&joined, "%s\n", SIMULATED_MARK);
+    stamp(recorder, &scratch, &output, &joined);
     int result = joined.length
                      ? store_put_output(recorder->store, recorder->run,
                                         store_log_name(&scratch, member->node), &joined,
@@ -101,7 +107,8 @@ static int record_output(struct recorder *recorder, const struct task *task,
 int recorder_finish(struct recorder *recorder, struct turn *turn, struct error *err)
 {
     json_t *outputs = json_array();
-    for (size_t i = 0; i < turn->task->members.count; i++) {
+    /* All that a stream has to tell is in its pieces. */
+    for (size_t i = 0; !turn->task->stream.tool && i < turn->task->members.count; i++) {
         if (record_output(recorder, turn->task, &turn->executions[i], outputs, err) <
             0) {
             json_decref(outputs);
@@ -109,4 +116,15 @@ int recorder_finish(struct recorder *recorder, struct turn *turn, struct error *
         }
     }
     return store_end_attempt(recorder->store, turn->tag, outputs, err);
+}
+
+int recorder_piece(struct recorder *recorder, struct turn *turn, struct buffer *piece,
+                   struct error *err)
+{
+    struct arena scratch = {0};
+    struct output output = {.tool = turn->task->stream.tool};
+    stamp(recorder, &scratch, &output, piece);
+    int result = store_put_piece(recorder->store, turn->tag, piece, &output, err);
+    arena_release(&scratch);
+    return result;
 }

@@ -17,3 +17,5 @@ int recorder_plan(struct recorder *recorder, const task_list *tasks, bool whole,
                   struct error *err);
 int recorder_begin(struct recorder *recorder, struct turn *turn, struct error *err);
 int recorder_finish(struct recorder *recorder, struct turn *turn, struct error *err);
+int recorder_piece(struct recorder *recorder, struct turn *turn, struct buffer *piece,
+                   struct error *err);

@@ -8,6 +8,21 @@
 #include "judge/inference_search.h"
 #include "judge/judgement.h"
 
+/* A stream's runs come whole each time, as a new piece may change any of them. */
+static void read_streams(struct past_results *past, const struct sink *sink)
+{
+    const struct campaign *campaign = past->campaign;
+    struct gather_request request = {past->campaign, &past->pool};
+    struct error ignored;
+    bool has_news = false;
+    for (; past->pieces_read < campaign->pieces.count; past->pieces_read++)
+        has_news |= text_equal(
+            campaign->pieces.items[past->pieces_read].attempt->stage_run->stage,
+            past->stage);
+    if (has_news)
+        recall_streams_read(past->recall, &request, sink, &ignored);
+}
+
 /* Output that cannot be read is left out here; the judge reports it. */
 static void read_unread(struct stage_results *results, const struct sink *sink)
 {
@@ -21,6 +36,7 @@ static void read_unread(struct stage_results *results, const struct sink *sink)
                                    output, sink, &ignored);
     }
     past->unread.count = 0;
+    read_streams(past, sink);
 }
 
 static struct stage_miss keep_miss(struct pool *pool, const struct gate *gate,

@@ -13,6 +13,8 @@ struct past_results {
     struct pool pool;
     const struct map *finished; /* attempts, by the name of their case */
     string_list unread;         /* names */
+    const char *stage;
+    size_t pieces_read;
 };
 
 void results_open(struct past_results *past, struct campaign *campaign,

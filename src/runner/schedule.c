@@ -6,6 +6,7 @@
 #include "base/interrupt.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "runner/streaming.h"
 
 enum { WAIT_MS = 250, COMMIT_US = 100000, MOST_TURNS = 2, LONGEST_TOKEN = 4096 };
 
@@ -20,6 +21,9 @@ struct slot {
     int turns;
     int64_t deadline_us;
     bool cut_short;
+    const char **tokens; /* of each leader that is ready */
+    const struct schedule *schedule;
+    struct streaming streaming; /* zeroed, unless the task is a stream */
 };
 
 struct scheduler {
@@ -67,23 +71,46 @@ static void set_claims(struct scheduler *s, const struct slot *slot, bool take)
     }
 }
 
+static bool is_stream(const struct slot *slot)
+{
+    return slot->turn.task->stream.tool != NULL;
+}
+
+static int put_piece(void *context, struct buffer *piece, struct error *err)
+{
+    struct slot *slot = context;
+    const struct schedule *schedule = slot->schedule;
+    return schedule->piece ? schedule->piece(schedule->context, &slot->turn, piece, err)
+                           : 0;
+}
+
 static int begin(struct scheduler *s, struct slot *slot, struct error *err)
 {
     const struct task *task = slot->turn.task;
     slot->turn.executions =
         ARENA_ARRAY(&s->arena, struct execution, task->members.count);
     for (size_t i = 0; i < task->members.count; i++)
-        slot->turn.executions[i] = (struct execution){
-            .member = &task->members.items[i], .output_limit = task->output_limit};
+        slot->turn.executions[i] =
+            (struct execution){.member = &task->members.items[i],
+                               .output_limit = task->output_limit,
+                               .is_streamed = is_stream(slot)};
+    slot->tokens = ARENA_ARRAY(&s->arena, const char *, task->members.count);
+    if (is_stream(slot)) {
+        slot->streaming = (struct streaming){task, slot->turn.executions, s->executor,
+                                             slot, put_piece};
+        streaming_open(&slot->streaming, &s->arena);
+    }
     slot->state = SLOT_BEGUN;
     slot->next = 0;
     slot->token = "";
     slot->turns++;
     s->running++;
     set_claims(s, slot, true);
-    return s->schedule->begin
-               ? s->schedule->begin(s->schedule->context, &slot->turn, err)
-               : 0;
+    int result = s->schedule->begin
+                     ? s->schedule->begin(s->schedule->context, &slot->turn, err)
+                     : 0;
+    slot->streaming.is_failed = result < 0;
+    return result;
 }
 
 static int begin_what_is_free(struct scheduler *s, struct error *err)
@@ -94,8 +121,9 @@ static int begin_what_is_free(struct scheduler *s, struct error *err)
          (s->freed || s->stopping) && slot < s->slots + s->count; slot++) {
         if (slot->state != SLOT_WAITING)
             continue;
-        if (s->stopping ||
-            (until_us && now_us + slot->turn.task->estimate_ms * 1000 > until_us)) {
+        /* What a stream has done counts, however short it is cut. */
+        int64_t needs_us = is_stream(slot) ? 0 : slot->turn.task->estimate_ms * 1000;
+        if (s->stopping || (until_us && now_us + needs_us > until_us)) {
             slot->state = SLOT_OVER;
             s->over++;
         } else if (is_free(s, slot) && begin(s, slot, err) < 0) {
@@ -131,6 +159,31 @@ static const char *find_token(struct arena *arena, struct execution *leader)
     return NULL;
 }
 
+/* It is kept, since a stream's lines leave the buffer. */
+static const char *token_of(struct scheduler *s, struct slot *slot,
+                            struct execution *leader)
+{
+    const char **token = &slot->tokens[leader - slot->turn.executions];
+    return *token ? *token : (*token = find_token(&s->arena, leader));
+}
+
+static bool went_well(const struct execution *execution)
+{
+    return execution->result.ending == ENDING_EXIT && execution->result.code == 0;
+}
+
+/* Only a stream needs its background members for as long as it lasts. */
+static bool is_broken(const struct slot *slot)
+{
+    bool broken = slot->cut_short || slot->streaming.has_flood;
+    for (size_t i = 0; !broken && i < slot->turn.task->members.count; i++) {
+        const struct execution *each = &slot->turn.executions[i];
+        broken = each->done && !each->stopping &&
+                 (each->member->is_background ? is_stream(slot) : !went_well(each));
+    }
+    return broken;
+}
+
 static bool leads_in_background(const struct execution *execution)
 {
     return execution->member->ready && execution->member->is_background;
@@ -150,7 +203,7 @@ static bool await_leaders(struct scheduler *s, struct slot *slot)
            leads_in_background(leader - 1))
         leader--;
     for (; leader < next; leader++)
-        if (!(slot->token = find_token(&s->arena, leader)))
+        if (!(slot->token = token_of(s, slot, leader)))
             return leader->done;
     return true;
 }
@@ -158,12 +211,13 @@ static bool await_leaders(struct scheduler *s, struct slot *slot)
 static void start_members(struct scheduler *s, struct slot *slot)
 {
     struct execution *executions = slot->turn.executions;
+    bool is_over = slot->cut_short || (is_stream(slot) && is_broken(slot));
     for (; slot->next < slot->turn.task->members.count; slot->next++) {
         struct execution *execution = &executions[slot->next];
         if (!await_leaders(s, slot))
             return;
         const char *token = slot->token;
-        if (!token || slot->cut_short) {
+        if (!token || is_over) {
             *execution = (struct execution){
                 .member = execution->member,
                 .result.ending = ENDING_LOST,
@@ -180,11 +234,6 @@ static void start_members(struct scheduler *s, struct slot *slot)
     }
 }
 
-static bool went_well(const struct execution *execution)
-{
-    return execution->result.ending == ENDING_EXIT && execution->result.code == 0;
-}
-
 /* Background members end with the others, and all end when one of them goes wrong:
  * a server would wait in vain for a client that has died. Returns whether all are done.
  */
@@ -192,11 +241,9 @@ static bool stop_what_is_over(struct scheduler *s, struct slot *slot)
 {
     struct execution *first = slot->turn.executions,
                      *end = first + slot->turn.task->members.count;
-    bool work_is_done = true, broken = slot->cut_short, all_done = true;
+    bool work_is_done = true, broken = is_broken(slot), all_done = true;
     for (const struct execution *each = first; each < end; each++) {
         work_is_done &= each->done || each->member->is_background;
-        broken |= each->done && !each->stopping && !each->member->is_background &&
-                  !went_well(each);
         all_done &= each->done;
     }
     for (struct execution *each = first; each < end; each++) {
@@ -227,14 +274,15 @@ static int finish(struct scheduler *s, struct slot *slot, struct error *err)
     const struct task *task = slot->turn.task;
     bool again = false;
     int result = 0;
-    for (size_t i = 0; i < task->members.count; i++) {
+    for (size_t i = 0; !is_stream(slot) && i < task->members.count; i++) {
         again |= slot->turn.executions[i].restartable && slot->turns < MOST_TURNS;
         excuse_stopped(&slot->turn.executions[i]);
     }
-    if (!again && !slot->cut_short) {
-        result = s->schedule->finish
-                     ? s->schedule->finish(s->schedule->context, &slot->turn, err)
-                     : 0;
+    bool is_whole = !again && !slot->cut_short;
+    if (s->schedule->finish &&
+        (is_stream(slot) ? !slot->streaming.is_failed : is_whole))
+        result = s->schedule->finish(s->schedule->context, &slot->turn, err);
+    if (is_whole) {
         s->finished++;
         s->done_ms += task->estimate_ms;
     }
@@ -246,6 +294,19 @@ static int finish(struct scheduler *s, struct slot *slot, struct error *err)
     s->running--;
     s->freed = true;
     return result;
+}
+
+static int take_piece(struct scheduler *s, struct slot *slot, bool is_over,
+                      struct error *err)
+{
+    for (size_t i = 0; i < slot->next; i++)
+        if (slot->turn.executions[i].member->ready)
+            token_of(s, slot, &slot->turn.executions[i]);
+    return streaming_take(&slot->streaming,
+                          !is_over          ? STREAM_GOES_ON
+                          : slot->cut_short ? STREAM_IS_INTERRUPTED
+                                            : STREAM_IS_OVER,
+                          err);
 }
 
 static int tend(struct scheduler *s, struct error *err)
@@ -262,11 +323,33 @@ static int tend(struct scheduler *s, struct error *err)
             continue;
         slot->cut_short |= s->stopping;
         start_members(s, slot);
-        if (stop_what_is_over(s, slot) &&
-            finish(s, slot, result < 0 ? &later : err) < 0)
+        bool is_due = is_stream(slot) && streaming_watch(&slot->streaming),
+             is_over = stop_what_is_over(s, slot);
+        if ((is_due || (is_over && is_stream(slot))) &&
+            take_piece(s, slot, is_over, result < 0 ? &later : err) < 0)
+            result = -1;
+        if (is_over && finish(s, slot, result < 0 ? &later : err) < 0)
             result = -1;
     }
     return result;
+}
+
+/* A stream needs no look until its next piece, or the end of the budget. */
+static int64_t wait_ms(const struct scheduler *s)
+{
+    int64_t now_us = s->executor->steady_us(s->executor),
+            next_us = s->schedule->until_us && !s->stopping ? s->schedule->until_us + 1
+                                                            : INT64_MAX;
+    for (const struct slot *slot = s->slots; slot < s->slots + s->count; slot++) {
+        if (slot->state != SLOT_RUNNING)
+            continue;
+        if (!is_stream(slot) || slot->streaming.is_failed)
+            return WAIT_MS;
+        next_us = slot->streaming.due_us < next_us ? slot->streaming.due_us : next_us;
+    }
+    return next_us == INT64_MAX ? WAIT_MS
+           : next_us > now_us   ? (next_us - now_us + 999) / 1000
+                                : 1;
 }
 
 static void tell_progress(const struct scheduler *s, int64_t estimate_ms)
@@ -306,6 +389,7 @@ int schedule_run(const struct schedule *schedule, const task_list *tasks,
     s.slots = ARENA_ARRAY(&s.arena, struct slot, s.count);
     for (size_t i = 0; i < s.count; i++) {
         s.slots[i] = (struct slot){.turn.task = &tasks->items[i],
+                                   .schedule = schedule,
                                    .nodes = task_nodes(&s.arena, &tasks->items[i])};
         s.total_ms += tasks->items[i].estimate_ms;
     }
@@ -322,7 +406,7 @@ int schedule_run(const struct schedule *schedule, const task_list *tasks,
         tell_progress(&s, estimate_ms);
         ended_some = s.running < running;
         if (s.running && !ended_some)
-            executor->wait(executor, WAIT_MS);
+            executor->wait(executor, wait_ms(&s));
     }
     arena_release(&s.arena);
     return failed ? -1 : (int)(s.count - s.finished);

@@ -18,11 +18,15 @@ struct schedule {
     void *context;
     /* Each may be NULL. A failure stops all tasks. */
     int (*begin)(void *context, struct turn *turn, struct error *err);
-    /* Not called for a turn that we cut short, or that is to be taken again. */
+    /* Not called for a turn that we cut short, or that is to be taken again. A stream
+     * is never taken again, and always finished. */
     int (*finish)(void *context, struct turn *turn, struct error *err);
     /* After a batch of those, and before any of the begun tasks starts. */
     int (*commit)(void *context, struct error *err);
     void (*progress)(void *context, size_t done, size_t total, int64_t left_ms);
+    /* Of a streamed task. It may add to the piece, and must make it durable. */
+    int (*piece)(void *context, struct turn *turn, struct buffer *piece,
+                 struct error *err);
 };
 
 /* Returns how many tasks were not finished, for lack of time or after Ctrl-C; or -1. */

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/hostlist.h"
 #include "base/interrupt.h"
 #include "base/secrets.h"
@@ -13,6 +14,8 @@
 #include "runner/rollback.h"
 #include "runner/serving_rollback.h"
 #include "runner/stress.h"
+
+enum { SIMULATED_COMMIT_US = 500000 };
 
 struct stepping {
     struct runner *runner;
@@ -26,6 +29,8 @@ struct stepping {
     size_t noted;        /* attempts that have been looked at for that */
     VEC(struct turn)
     bereft; /* turns that lost a node, until it is known whose fault that is */
+    bool has_streamed;
+    int64_t committed_us;
 };
 
 bool steps_plan(struct arena *arena, const struct stage_driver *driver,
@@ -81,6 +86,8 @@ static int finish_turn(void *context, struct turn *turn, struct error *err)
     struct executor *executor = runner->request->executor;
     size_t count = turn->task->members.count;
     bool lost_a_node = false;
+    if (turn->task->stream.tool) /* its driver decides what becomes of a node */
+        return recorder_finish(&stepping->recorder, turn, err);
     for (size_t i = 0; !turn->task->is_here && i < count; i++)
         lost_a_node |=
             turn->executions[i].result.ending == ENDING_LOST &&
@@ -123,9 +130,27 @@ static int settle_losses(struct stepping *stepping, const string_list *nodes,
     return can_record ? store_commit(&runner->ledger->store, runner->err) : -1;
 }
 
+/* The simulator streams a day in seconds, and would spend them waiting for the disk. */
 static int commit(void *context, struct error *err)
 {
-    return store_commit(((struct stepping *)context)->recorder.store, err);
+    struct stepping *stepping = context;
+    const struct runner *runner = stepping->runner;
+    if (stepping->has_streamed && runner->campaign->simulated &&
+        !runner->request->is_rehearsal &&
+        clock_steady_us() - stepping->committed_us < SIMULATED_COMMIT_US)
+        return 0;
+    stepping->committed_us = clock_steady_us();
+    return store_commit(stepping->recorder.store, err);
+}
+
+static int record_piece(void *context, struct turn *turn, struct buffer *piece,
+                        struct error *err)
+{
+    struct stepping *stepping = context;
+    stepping->has_streamed = true;
+    return recorder_piece(&stepping->recorder, turn, piece, err) < 0
+               ? -1
+               : commit(stepping, err);
 }
 
 static void progress(void *context, size_t done, size_t total, int64_t left_ms)
@@ -217,7 +242,7 @@ static int run_step(struct stepping *stepping, struct arena *arena,
         !rollback_name_folder(runner, arena, tasks.items[0].members.items))
         return -1;
     struct schedule schedule = {executor,    runner->until_us, stepping, begin_turn,
-                                finish_turn, commit,           progress};
+                                finish_turn, commit,           progress, record_piece};
     int undone = schedule_run(&schedule, &tasks, runner->err);
     struct error later;
     if (rollback_finish(stepping->rollback, undone < 0 ? &later : runner->err) < 0)
@@ -229,8 +254,9 @@ static int run_step(struct stepping *stepping, struct arena *arena,
         serving_roll_back(runner) < 0)
         return -1;
     if (undone > 0)
-        runner_say(runner->request, "stage %s: %d case%s not run, %s", stepping->stage,
+        runner_say(runner->request, "stage %s: %d case%s not %s, %s", stepping->stage,
                    undone, undone == 1 ? " was" : "s were",
+                   tasks.count && tasks.items[0].stream.tool ? "finished" : "run",
                    interrupt_requested() ? "since the run was interrupted"
                                          : "for lack of time in the budget");
     runner->unfinished |= undone > 0;
@@ -333,6 +359,7 @@ int steps_run(struct runner *runner, const struct stage_driver *driver,
                                 .traffic = runner->request->traffic};
     int result;
     results_open(&past, runner->campaign, runner->ledger->recall, &stepping.finished);
+    past.stage = stage;
     /* After an interruption the later steps are still planned, so that they are missed,
      * unless they follow from the results. */
     while ((result = take_step(&stepping, driver, &input, &past)) > 0 &&

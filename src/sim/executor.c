@@ -170,6 +170,11 @@ static int64_t steady_us(struct executor *self)
     return simulator_of(self)->now_us;
 }
 
+static int64_t now_us(struct executor *self)
+{
+    return simulator_of(self)->start_us + simulator_of(self)->now_us;
+}
+
 static void disconnect(struct executor *self)
 {
     struct simulator *sim = simulator_of(self);
@@ -205,7 +210,8 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
                                            .wait = advance,
                                            .steady_us = steady_us,
                                            .disconnect = disconnect,
-                                           .destroy = destroy},
+                                           .destroy = destroy,
+                                           .now_us = now_us},
                               .arena = arena,
                               .cluster = cluster,
                               .states = states,

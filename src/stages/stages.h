@@ -34,7 +34,8 @@ struct search;
 
 struct stage_results {
     /* Read what its tasks have given since the last call. The strings last for the
-     * stage. */
+     * stage. If one of its streams has grown, or at the first call if it has any, that
+     * is all the runs of the folder's streams, unfinished attempts included. */
     void (*read)(struct stage_results *self, const struct sink *sink);
     /* What the judge makes of the stage so far, if absent nodes were spares. */
     stage_misses (*misses)(struct stage_results *self, enum stage stage);

@@ -55,9 +55,10 @@ static int choose_tool(struct gathering *gathering, const struct source *source,
 {
     json_t *head = read_head(text, length);
     const char *name = json_get_text(head, "tool");
-    for (const struct tool *const *tool = tool_table; *tool && !gathering->tool; tool++)
-        if ((*tool)->gather && (!name || text_equal(name, (*tool)->name)))
-            gathering->tool = *tool;
+    const struct tool *found = name ? tool_find(name) : NULL;
+    for (const struct tool *const *tool = tool_table; *tool && !name && !found; tool++)
+        found = (*tool)->gather ? *tool : NULL;
+    gathering->tool = found && found->gather ? found : NULL;
     if (!gathering->tool)
         error_format(err, "%s: this release has no reader for a stream of '%.80s'",
                      source->file, name ? name : "");

@@ -162,6 +162,16 @@ static int read_whole_stream(struct pool *pool, const struct source *source,
     return runs;
 }
 
+int tools_refuse_simulated(const struct source *source, const char *text,
+                           struct error *err)
+{
+    if (source->origin == ORIGIN_SIMULATED || source->origin == ORIGIN_MEASURED ||
+        !strstr(text, SIMULATED_MARK))
+        return 0;
+    return error_set(err, "%s comes from a simulation, and is no evidence of a cluster",
+                     source->file);
+}
+
 int tools_read(struct pool *pool, const struct source *source, char *text,
                const struct sink *sink, struct error *err)
 {
@@ -170,10 +180,8 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
     log_strip_colour(text);
     log_plain_spaces(text);
     char *mark = strstr(text, SIMULATED_MARK);
-    if (mark && source->origin != ORIGIN_SIMULATED && source->origin != ORIGIN_MEASURED)
-        return error_set(err,
-                         "%s comes from a simulation, and is no evidence of a cluster",
-                         source->file);
+    if (mark && tools_refuse_simulated(source, mark, err) < 0)
+        return -1;
     if (mark && strcmp(mark, SIMULATED_MARK "\n") == 0)
         *mark = '\0';
     if (source->origin == ORIGIN_IMPORTED && stream_recognise(text))
@@ -189,8 +197,8 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
 
 static bool redact_text(struct buffer *text, char *const *environment)
 {
-    bool changed = false;
-    for (const struct tool *const *tool = tool_table; *tool; tool++)
+    bool changed = false, is_stream = stream_recognise(buffer_text(text));
+    for (const struct tool *const *tool = tool_table; *tool && !is_stream; tool++)
         if ((*tool)->redact && (*tool)->recognise(buffer_text(text)))
             changed |= (*tool)->redact(text);
     return secrets_mask(text, environment) > 0 || changed;

@@ -69,6 +69,10 @@ const char *tools_ask(struct arena *arena, const char *metric,
 int tools_read(struct pool *pool, const struct source *source, char *text,
                const struct sink *sink, struct error *err);
 
+/* Fails for simulated output that has left its folder. */
+int tools_refuse_simulated(const struct source *source, const char *text,
+                           struct error *err);
+
 /* Take the secrets out of a file's bytes before they are stored. Without any, the
  * bytes stay as they are; else they become plain UTF-8. Returns whether they changed.
  */

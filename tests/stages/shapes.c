@@ -53,6 +53,11 @@ static void read_task(struct arena *arena, const json_t *json,
                         .estimate_ms = json_get_integer(json, "estimate_ms", 1),
                         .deadline_ms = json_get_integer(json, "deadline_ms", 100000),
                         .output_limit = 1 << 20};
+    if (json_object_get(json, "stream")) {
+        task.stream.tool = json_copy_text(arena, json, "stream");
+        task.stream.preface = json_copy_text(arena, json, "preface");
+        task.stream.piece_ms = json_get_integer(json, "piece_ms", 50);
+    }
     size_t index;
     json_t *member;
     json_array_foreach(json_object_get(json, "members"), index, member)
@@ -66,6 +71,19 @@ static void read_task(struct arena *arena, const json_t *json,
     VEC_PUSH(arena, tasks, task);
 }
 
+static void remark_on(void *context, const struct run *run, const struct record *record)
+{
+    const struct stage_input *input = context;
+    if (text_equal(run->format, "tally"))
+        stage_remark(&input->memory->arena, input, "step %d hears %g", input->step,
+                     record->number);
+}
+
+static void ignore_run(void *context, const struct run *run)
+{
+    (void)context, (void)run;
+}
+
 static bool plan(struct arena *arena, const struct stage_input *input, task_list *tasks)
 {
     const char *path = getenv("SHAPES");
@@ -75,6 +93,9 @@ static bool plan(struct arena *arena, const struct stage_input *input, task_list
     json_array_foreach(step, index, task)
         read_task(arena, task, &input->nodes, tasks);
     json_decref(steps);
+    if (input->results)
+        input->results->read(input->results,
+                             &(struct sink){remark_on, ignore_run, (void *)input});
     return step != NULL;
 }
 

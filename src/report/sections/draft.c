@@ -245,6 +245,8 @@ const char *draft_window(struct draft *d)
         first = first ? first : attempt->started;
         last = last && strcmp(last, end) > 0 ? last : end;
     }
+    VEC_EACH(piece, &d->campaign->pieces)
+        last = last && strcmp(last, piece->time) > 0 ? last : piece->time;
     return first ? window_text(d, first, last) : NULL;
 }
 

@@ -30,7 +30,7 @@ static bool is_figure(const char *cell)
 }
 
 enum row_piece nccl_split_piece(struct arena *arena, const char *line,
-                                 struct nccl_pieces *piece)
+                                struct nccl_pieces *piece)
 {
     line = text_skip_space(line);
     if (!char_is_digit(*line))

@@ -26,7 +26,7 @@ void nccl_read_heading(struct nccl_layout *layout, struct nccl_result *result,
 /* Split a line that starts a row ("8 2 float ...") or goes on with one. */
 enum row_piece { ROW_NONE, ROW_START, ROW_MORE };
 enum row_piece nccl_split_piece(struct arena *arena, const char *line,
-                                 struct nccl_pieces *piece);
+                                struct nccl_pieces *piece);
 
 /* Returns 1 and the row once the cells are enough, 0 before, -1 if they are no row. */
 int nccl_row_parse(const struct nccl_layout *layout, const struct nccl_pieces *pieces,
