@@ -130,6 +130,7 @@ const struct label_info label_table[] = {
     {"transport", ROLE_DETAIL, KIND_WORD, LABEL_PROVEN, "rdma, socket or local"},
     {"engine", ROLE_DETAIL, KIND_WORD, 0, "What tested a path: perftest, or our own verbs probe"},
     {"alone", ROLE_DETAIL, KIND_FLAG, 0, "No other test shared its nodes or leaves"},
+    {"soak", ROLE_DETAIL, KIND_TEXT, LABEL_COMMON, "Name of a soak, which all its legs share"},
     {"round", ROLE_DETAIL, KIND_NUMBER, 0, "Round of a plan, from 1"},
     {"spans", ROLE_DETAIL, KIND_WORD, 0, "Which nodes a collective of ours took: node, pair, leaf, leaves, domain, some or all"},
     {"experiment", ROLE_CONDITION, KIND_TEXT, 0, "Marks a log of a collective that no limit counts: hunt, ..."},
