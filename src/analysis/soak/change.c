@@ -150,6 +150,14 @@ double change_loss(const struct points *points)
     return fitted > loss && fitted < (1 + AGREEMENT) * loss ? fmin(fitted, 100) : loss;
 }
 
+double change_chance(const struct points *points)
+{
+    /* Five deviations of the distance between the medians of an eighth and a quarter.
+     */
+    double deviation = 1.25 * points_noise(points) * sqrt(12 / (double)points->count);
+    return 100 * 5 * deviation / points_median(points, 0, points->count);
+}
+
 static double progress(const struct ramp *ramp, size_t bin)
 {
     return fmin(1, fmax(0, ((double)bin - ramp->from) / (ramp->until - ramp->from)));

@@ -36,6 +36,8 @@ void points_smooth(struct points *smooth, const struct points *points);
 struct ramp change_ramp(const struct points *points);
 /* In percent, and 0 for a rise. */
 double change_loss(const struct points *points);
+/* The loss that noise alone may show in one of thousands of such series. */
+double change_chance(const struct points *points);
 /* Whether two series that end before the bin `end` moved at the same time. */
 bool change_coincides(const struct ramp *own, const struct ramp *other, size_t end);
 /* When it began, in seconds. */

@@ -41,6 +41,16 @@ static double steady_rise(const struct floors *floors)
     return values_ranked(later, count, count - 3);
 }
 
+/* How much one rise usually differs from the next. */
+static double unevenness(const struct floors *floors)
+{
+    double changes[STRETCHES];
+    size_t count = floors->rise_count - 1;
+    for (size_t i = 0; i < count; i++)
+        changes[i] = fabs(floors->rises[i + 1] - floors->rises[i]);
+    return values_ranked(changes, count, count / 2);
+}
+
 static struct growth growth_in_life(const struct soak_course *course,
                                     const struct points *points)
 {
@@ -56,9 +66,11 @@ static struct growth growth_in_life(const struct soak_course *course,
         onset = onset < 0 && rise > steady / 2 ? floors.bins[i] : onset;
     }
     /* The floors span one stretch less than the life. */
-    total += steady;
-    bool has_settled = lately<total / 8, is_sawtooth = given_back> total / 3;
-    if (total < LEAST_GROWTH_MIB || has_settled || is_sawtooth)
+    total += total / (double)floors.rise_count;
+    bool has_settled = lately < total / 8;
+    bool is_sawtooth = given_back > total / 3;
+    bool is_chance = total < 4 * unevenness(&floors);
+    if (total < LEAST_GROWTH_MIB || has_settled || is_sawtooth || is_chance)
         return (struct growth){0};
     return (struct growth){100 * total / fmax(floors.first, LEAST_GROWTH_MIB),
                            onset * course->bin_s,

@@ -95,6 +95,8 @@ static struct growth clock_decline(const struct survey *s,
         return (struct growth){loss};
     struct points points;
     points_take(&points, &relative, 0, s->course->bins);
+    if (loss < change_chance(&points))
+        return (struct growth){0};
     struct ramp ramp = change_ramp(&points);
     return timed(s, loss, &ramp);
 }
