@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/closing.h"
 #include "cli/site.h"
 #include "judge/frozen.h"
@@ -34,8 +35,22 @@ static int read_integer(const struct args *args, const char *name, int64_t least
 static bool is_simulated(enum stage stage)
 {
     const struct stage_driver *driver = stage_driver_find(stage, NULL);
-    return driver &&
-           (!driver->needs_section || stage == STAGE_STORAGE || stage == STAGE_TRAIN);
+    return driver && (!driver->needs_section || stage == STAGE_STORAGE ||
+                      stage == STAGE_TRAIN || stage == STAGE_SOAK);
+}
+
+static int read_soak(struct args *args, stage_set stages, double *seconds,
+                     struct error *err)
+{
+    const char *text = args_value(args, "soak");
+    if (text && !(stages & STAGE_BIT(STAGE_SOAK)))
+        return error_set(err, "--soak needs the stage soak");
+    if (text && (quantity_parse_as(&args->arena, text, "s", seconds, err) < 0 ||
+                 *seconds < 3600.0 * SIM_SHORTEST_SOAK_H ||
+                 *seconds > 3600.0 * SIM_LONGEST_SOAK_H))
+        return error_set(err, "--soak is a time from %dh to %dh, not '%s'",
+                         SIM_SHORTEST_SOAK_H, SIM_LONGEST_SOAK_H, text);
+    return 0;
 }
 
 static int read_stages(struct args *args, stage_set *stages, struct error *err)
@@ -181,7 +196,9 @@ static int run(struct args *args)
         return cli_fail(&err);
     struct sim_cluster cluster;
     sim_cluster_init(&cluster, (int)nodes, (uint64_t)seed);
-    int status = demonstrate(args, &cluster, stages);
+    int status = read_soak(args, stages, &cluster.soak.duration_s, &err) < 0
+                     ? cli_fail(&err)
+                     : demonstrate(args, &cluster, stages);
     sim_cluster_release(&cluster);
     return status;
 }
@@ -207,6 +224,8 @@ const struct command command_demo = {
              true},
             {"stages", "LIST", "Run only these, by name or phase, such as 1,2,train",
              false},
+            {"soak", "DURATION",
+             "The soak's simulated length (default: 24h; less over 64 nodes)", false},
             OPTION_ALL,
             OPTION_JSON,
             {0}},

@@ -7,6 +7,7 @@ void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed
 {
     *cluster = (struct sim_cluster){.seed = seed, .node_count = node_count};
     struct arena *arena = &cluster->arena;
+    cluster->soak.duration_s = sim_soak_default_s(node_count);
     cluster->nodes = ARENA_ARRAY(arena, struct sim_node, (size_t)node_count);
     for (int i = 0; i < node_count; i++) {
         struct sim_node *node = &cluster->nodes[i];

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/map.h"
+#include "sim/soak.h"
 
 enum {
     SIM_FEWEST_NODES = 2,
@@ -63,6 +64,7 @@ struct sim_cluster {
     struct sim_node *nodes;
     struct sim_leaf *leaves;
     struct map by_name;
+    struct sim_soak soak;
     double path_noise; /* the deviation of a path's rate, as a share of it */
 };
 

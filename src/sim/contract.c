@@ -86,6 +86,10 @@ struct contract *sim_contract(const struct sim_cluster *cluster, stage_set stage
         add_storage(&text, &gates, cluster->node_count);
     if (stages & STAGE_BIT(STAGE_TRAIN))
         add_training(&text, &gates, cluster->node_count);
+    if (stages & STAGE_BIT(STAGE_SOAK))
+        buffer_printf(&text,
+                      "soak:\n  duration: %g h\n  collective: {iterations: 1000}\n",
+                      cluster->soak.duration_s / 3600);
     if (gates.length)
         buffer_printf(&text, "gates:\n%s", buffer_finish(&gates, &arena));
     struct contract *contract =

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sim/executor.h"
 
+#include <math.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "sim/program.h"
 
 /* Events of one tick are seen together, as one poll of many nodes would see them. */
 enum { TICK_US = 20000, ROUND_TRIP_US = 300, MOST_OFFSET_US = 2000 };
+/* While a long program runs, a wait lasts this long unless something happens. */
+enum { SLICE_US = 1800000000 };
+
+#define LOST_CAUSE "it stopped answering"
 
 /* A program that runs. Its times are on the simulator's clock. */
 struct process {
@@ -14,6 +20,9 @@ struct process {
     struct sim_answer answer;
     int64_t prints_us, ends_us;
     enum ending ending;
+    int64_t began_us;
+    const struct sim_node *node;
+    bool has_printed;
 };
 
 struct node_state {
@@ -28,11 +37,24 @@ struct simulator {
     struct node_state *states;
     VEC(struct process) running;
     int64_t start_us, now_us;
+    struct sim_history history;
 };
 
 static struct simulator *simulator_of(struct executor *self)
 {
     return (struct simulator *)self;
+}
+
+/* The time at which a node goes down to reboot, or at which it is back. */
+static int64_t reboot_us(const struct simulator *sim, const struct sim_node *node,
+                         bool is_back)
+{
+    const struct sim_mishap *reboot =
+        sim_soak_mishap(sim->cluster, SIM_REBOOT, node, -1);
+    if (!reboot || sim->history.began_us < 0)
+        return SIM_NEVER;
+    return sim->history.began_us +
+           llround(1e6 * (is_back ? reboot->until_s : reboot->from_s));
 }
 
 static int connect_nodes(struct executor *self, const string_list *nodes,
@@ -58,6 +80,9 @@ static struct node_report report(struct executor *self, const char *name)
         return (struct node_report){"it is not connected"};
     if (node->unreachable)
         return (struct node_report){"there is no route to it"};
+    if (sim->now_us >= reboot_us(sim, node, false) &&
+        sim->now_us < reboot_us(sim, node, true))
+        return (struct node_report){LOST_CAUSE};
     struct sim_random random =
         sim_random_for(sim->cluster->seed, "clock", (uint64_t)node->index);
     return (struct node_report){.host = node->name,
@@ -93,15 +118,26 @@ static void start(struct executor *self, struct execution *execution)
         return;
     }
     const struct sim_node *node = sim_cluster_find(sim->cluster, standing.host);
-    struct sim_call call = {sim->cluster, node, execution,
+    struct sim_call call = {sim->cluster,
+                            node,
+                            execution,
                             sim->start_us + sim->now_us + standing.clock_offset_us,
                             sim_random_for(sim->cluster->seed, node->name,
-                                           sim->states[node->index].calls++)};
+                                           sim->states[node->index].calls++),
+                            &sim->history,
+                            sim->now_us};
     struct sim_answer answer = sim_program_run(&call);
-    struct process process = {execution, answer, sim->now_us + answer.prints_us,
-                              sim->now_us + answer.ends_us, ENDING_EXIT};
+    struct process process = {execution,
+                              answer,
+                              sim->now_us + answer.prints_us,
+                              sim->now_us + answer.ends_us,
+                              ENDING_EXIT,
+                              sim->now_us,
+                              node};
     cut_short(&process, sim->now_us + execution->deadline_ms * 1000, ENDING_DEADLINE,
               0);
+    if (sim->now_us < reboot_us(sim, node, false))
+        cut_short(&process, reboot_us(sim, node, false), ENDING_LOST, 0);
     VEC_PUSH(&sim->arena, &sim->running, process);
 }
 
@@ -131,10 +167,24 @@ static void deliver_output(struct process *process)
         room -= length;
     }
     process->prints_us = SIM_NEVER;
+    process->has_printed = true;
+}
+
+static void deliver_slice(struct process *process, int64_t now_us)
+{
+    struct sim_sequel *sequel = process->answer.sequel;
+    struct execution *execution = process->execution;
+    bool is_over = process->ends_us <= now_us;
+    int64_t until_us = (is_over ? process->ends_us : now_us) - process->began_us;
+    sequel->print(sequel, until_us, &execution->result.out);
+    if (is_over)
+        sequel->end(sequel, until_us,
+                    process->ending <= ENDING_SIGNAL ? &execution->result.out : NULL);
 }
 
 static void finish(struct process *process)
 {
+    free(process->answer.sequel);
     process->execution->result.ending = process->ending;
     process->execution->result.code = process->answer.code;
     process->execution->done = true;
@@ -146,6 +196,9 @@ static void advance(struct executor *self, int64_t ms)
 {
     struct simulator *sim = simulator_of(self);
     int64_t until_us = sim->now_us + ms * 1000;
+    VEC_EACH(process, &sim->running)
+        if (process->answer.sequel && until_us < sim->now_us + SLICE_US)
+            until_us = sim->now_us + SLICE_US;
     VEC_EACH(process, &sim->running) {
         int64_t next_us = process->prints_us < process->ends_us ? process->prints_us
                                                                 : process->ends_us;
@@ -157,6 +210,12 @@ static void advance(struct executor *self, int64_t ms)
     VEC_EACH(process, &sim->running) {
         if (process->prints_us <= sim->now_us)
             deliver_output(process);
+        if (process->answer.sequel && process->has_printed)
+            deliver_slice(process, sim->now_us);
+        if (process->ends_us <= sim->now_us && process->ending == ENDING_LOST) {
+            process->execution->cause = LOST_CAUSE;
+            sim->history.sent_kb[process->node->index] = 0;
+        }
         if (process->ends_us <= sim->now_us)
             finish(process);
         else
@@ -198,6 +257,7 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
     struct simulator *sim = ARENA_NEW(&arena, struct simulator);
     struct node_state *states =
         ARENA_ARRAY(&arena, struct node_state, (size_t)cluster->node_count);
+    double *sent_kb = ARENA_ARRAY(&arena, double, (size_t)cluster->node_count);
     *sim = (struct simulator){.executor = {.connect = connect_nodes,
                                            .report = report,
                                            .start = start,
@@ -209,6 +269,7 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
                               .arena = arena,
                               .cluster = cluster,
                               .states = states,
-                              .start_us = start_us};
+                              .start_us = start_us,
+                              .history = {.began_us = -1, .sent_kb = sent_kb}};
     return &sim->executor;
 }

@@ -19,6 +19,8 @@ struct spot {
     struct sim_node *node;
     int part; /* a GPU, or its rail */
     struct sim_random *random;
+    struct sim_cluster *cluster;
+    enum sim_mishap_kind mishap;
 };
 
 static const char *lose_gpu(const struct spot *at)
@@ -234,6 +236,11 @@ static const char *hang(const struct spot *at)
     return "calls to its GPU driver never return";
 }
 
+static const char *await_soak(const struct spot *at)
+{
+    return sim_soak_plant(at->cluster, at->mishap, at->node, at->part, at->random);
+}
+
 /* When a kind is planted, if none is named. */
 enum occasion { IF_DRAWN, BESIDES, NEVER };
 
@@ -244,6 +251,7 @@ static const struct kind {
     enum stage stage; /* the first that can find it */
     int fewest_nodes;
     enum occasion occasion;
+    enum sim_mishap_kind mishap; /* of a fault in the soak */
 } kinds[] = {
     {"gpu-lost", lose_gpu, STAGE_NODE},
     {"ecc-errors", add_ecc_errors, STAGE_NODE},
@@ -276,6 +284,14 @@ static const struct kind {
     {"slow-rank", slow_rank, STAGE_TRAIN, .occasion = BESIDES},
     {"slow-mount", slow_mount, STAGE_TRAIN, .occasion = BESIDES},
     {"slow-writer", slow_writer, STAGE_STORAGE, .occasion = BESIDES},
+    {"soak-decline", await_soak, STAGE_SOAK, 0, BESIDES, SIM_DECLINE},
+    {"soak-flap", await_soak, STAGE_SOAK, 0, BESIDES, SIM_FLAP},
+    {"soak-ecc", await_soak, STAGE_SOAK, 0, BESIDES, SIM_ECC_CREEP},
+    {"soak-slow-link", await_soak, STAGE_SOAK, 0, NEVER, SIM_SLOW_LINK},
+    {"soak-leak", await_soak, STAGE_SOAK, 0, NEVER, SIM_LEAK},
+    {"soak-reboot", await_soak, STAGE_SOAK, 0, NEVER, SIM_REBOOT},
+    {"soak-gap", await_soak, STAGE_SOAK, 0, NEVER, SIM_SILENCE},
+    {"soak-xid", await_soak, STAGE_SOAK, 0, NEVER, SIM_XID},
     /* These end the stage, or spoil each restore, and so would hide other faults. */
     {"rank-dies", crash_rank, STAGE_TRAIN, .occasion = NEVER},
     {"corrupt-shard", corrupt_shard, STAGE_TRAIN, .occasion = NEVER},
@@ -339,8 +355,13 @@ static void plant(struct planter *planter, const struct kind *kind)
     struct sim_node *node =
         &cluster->nodes[draw(&planter->random, planter->healthy,
                              cluster->node_count - (int)planter->faults.count)];
-    struct spot at = {&cluster->arena, cluster->leaves, node,
-                      sim_random_below(&planter->random, SIM_GPUS), &planter->random};
+    struct spot at = {&cluster->arena,
+                      cluster->leaves,
+                      node,
+                      sim_random_below(&planter->random, SIM_GPUS),
+                      &planter->random,
+                      cluster,
+                      kind->mishap};
     VEC_PUSH(&cluster->arena, &planter->faults,
              (struct sim_fault){kind->name, node->name, kind->plant(&at)});
 }

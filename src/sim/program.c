@@ -8,10 +8,12 @@ enum { STATUS_NOT_FOUND = 127 };
 extern const struct sim_program sim_inventory, sim_gpu_burn, sim_gpu_memory,
     sim_gpu_copy, sim_counters, sim_rdma_engines, sim_verbs, sim_collective, sim_train,
     sim_storage;
+extern const struct sim_program sim_telemetry, sim_aftermath;
 
 static const struct sim_program *const programs[] = {
-    &sim_inventory,    &sim_gpu_burn, &sim_gpu_memory, &sim_gpu_copy, &sim_counters,
-    &sim_rdma_engines, &sim_verbs,    &sim_collective, &sim_train,    &sim_storage};
+    &sim_telemetry,  &sim_aftermath,  &sim_inventory, &sim_gpu_burn,
+    &sim_gpu_memory, &sim_gpu_copy,   &sim_counters,  &sim_rdma_engines,
+    &sim_verbs,      &sim_collective, &sim_train,     &sim_storage};
 
 static bool is_named(const struct sim_program *program, const string_list *argv)
 {

@@ -15,6 +15,17 @@ struct sim_call {
     const struct execution *execution; /* its arguments, environment and files */
     int64_t time_us;                   /* since 1970, on the node's clock */
     struct sim_random random;          /* a new stream for each call */
+    struct sim_history *history;
+    int64_t steady_us; /* the executor's clock */
+};
+
+/* The rest of a long program's output, made a slice at a time. It is the start of one
+ * block from malloc(), which the executor frees. */
+struct sim_sequel {
+    /* Print what has come by that time since the program's start. */
+    void (*print)(struct sim_sequel *self, int64_t until_us, struct buffer *out);
+    /* It ends at that time. `out` is NULL if it is given no chance to print. */
+    void (*end)(struct sim_sequel *self, int64_t at_us, struct buffer *out);
 };
 
 /* What a program does if it is left alone. Times count from its start. */
@@ -22,6 +33,7 @@ struct sim_answer {
     struct buffer out, err;
     int code;
     int64_t prints_us, ends_us;
+    struct sim_sequel *sequel; /* or NULL */
 };
 
 struct sim_program {

@@ -25,6 +25,11 @@ int sim_random_below(struct sim_random *random, int limit)
     return (int)(sim_random_bits(random) % (uint64_t)limit);
 }
 
+double sim_random_between(struct sim_random *random, double least, double most)
+{
+    return least + (most - least) * (double)(sim_random_bits(random) >> 11) * 0x1p-53;
+}
+
 /* Three even draws from -1 to 1 add up to a deviation of 1. */
 double sim_random_noise(struct sim_random *random, double deviation)
 {

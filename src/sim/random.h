@@ -13,5 +13,7 @@ struct sim_random sim_random_for(uint64_t seed, const char *purpose, uint64_t nu
 uint64_t sim_random_bits(struct sim_random *random);
 /* From 0 to limit - 1. */
 int sim_random_below(struct sim_random *random, int limit);
+/* Evenly, from `least` to just under `most`. */
+double sim_random_between(struct sim_random *random, double least, double most);
 /* A factor around 1, bell-shaped, and never more than three deviations away. */
 double sim_random_noise(struct sim_random *random, double deviation);

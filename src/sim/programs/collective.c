@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "sim/nccl.h"
-#include "sim/programs/node.h"
+#include "sim/programs/passes.h"
 
 enum {
     VERSION = 1,
@@ -290,8 +290,18 @@ static void print_ports(struct sim_job *job)
     }
 }
 
+static void run_loop(struct sim_job *job, double seconds, struct sim_answer *answer)
+{
+    const struct sim_sweep *sweep = job->sweeps.items;
+    struct sim_loop loop = {
+        &job->group,           sweep->op,   integer_after(sweep->sizes, ""),
+        job->iterations,       job->checks, job->spoiled_rank >= 0,
+        job->elapsed_us / 1e6, seconds};
+    job->elapsed_us += 1e6 * sim_passes_begin(&loop, job->capture.call, answer);
+}
+
 /* Returns whether all went well. */
-static bool run_job(struct sim_job *job)
+static bool run_job(struct sim_job *job, struct sim_answer *answer)
 {
     if (!assemble(job))
         return false;
@@ -307,6 +317,11 @@ static bool run_job(struct sim_job *job)
                 "'startup_us': %.0f, 'launch_us': %d, 'bootstrap_us': %d, "
                 "'connect_us': %d",
                 job->elapsed_us, LAUNCH_US, BOOTSTRAP_US, CONNECT_US);
+    double loop_s = sim_option_seconds(job->capture.call, "--loop=", 0);
+    if (loop_s > 0) {
+        run_loop(job, loop_s, answer);
+        return job->spoiled_rank < 0;
+    }
     VEC_EACH(sweep, &job->sweeps)
         run_sweep(job, sweep);
     if (job->group.nodes.count > 1)
@@ -324,8 +339,9 @@ static void take_part(struct sim_call *call, struct sim_answer *answer)
         sim_observe(&job.capture, "'end': 'collective'");
     } else if (read_arguments(&job, call)) {
         begin(&job, call, answer);
-        answer->code = !run_job(&job);
-        sim_observe(&job.capture, "'end': 'collective'");
+        answer->code = !run_job(&job, answer);
+        if (!answer->sequel)
+            sim_observe(&job.capture, "'end': 'collective'");
     } else {
         buffer_puts(&answer->err, "the hosts, ranks or sweeps make no job\n");
         answer->code = EXIT_USAGE;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/units.h"
 
 void sim_observe(struct sim_capture *capture, const char *format, ...)
 {
@@ -36,6 +37,24 @@ const char *sim_option(const struct sim_call *call, const char *name)
         if (text_starts(*word, name))
             return *word + strlen(name);
     return NULL;
+}
+
+double sim_option_seconds(const struct sim_call *call, const char *name,
+                          double fallback)
+{
+    const char *text = sim_option(call, name);
+    struct arena scratch = {0};
+    struct error ignored;
+    double seconds = fallback;
+    if (text && quantity_parse_as(&scratch, text, "s", &seconds, &ignored) < 0)
+        seconds = (double)integer_after(text, "");
+    arena_release(&scratch);
+    return seconds;
+}
+
+double sim_soak_now(const struct sim_call *call)
+{
+    return (double)(call->steady_us - call->history->began_us) / 1e6;
 }
 
 const char *sim_job_file(const struct sim_call *call)

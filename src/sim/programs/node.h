@@ -19,6 +19,11 @@ struct sim_capture sim_begin(struct sim_call *call, struct sim_answer *answer,
                              const char *probe, int version, const char *more);
 /* What follows the name of an option, such as "--size="; or NULL. */
 const char *sim_option(const struct sim_call *call, const char *name);
+/* An option that is a time, such as "90s" or "90". */
+double sim_option_seconds(const struct sim_call *call, const char *name,
+                          double fallback);
+/* The seconds since the soak began. */
+double sim_soak_now(const struct sim_call *call);
 /* The text of the file that --job names; "" if there is none. */
 const char *sim_job_file(const struct sim_call *call);
 
