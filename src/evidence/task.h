@@ -74,6 +74,7 @@ struct execution {
     const char *cause; /* why it was lost */
     bool started, stopping, done;
     bool restartable; /* lost with its agent, on a node that still answers */
+    bool is_streamed; /* its output is taken as it comes, so no limit is on its sum */
 };
 
 struct node_report {
@@ -81,12 +82,14 @@ struct node_report {
     const char *host, *architecture, *agent_sha256;
     int64_t clock_offset_us; /* its clock less ours */
     int64_t round_trip_us;   /* twice the most that the offset can be wrong by */
+    const char *boot_id;     /* of its kernel, or NULL */
 };
 
 /* Real nodes through their agents, or the simulated cluster. */
 struct executor {
     /* Reach the nodes, or find that they cannot be. Fails only if none could be tried.
-     */
+     * Called again, with all that are wanted, it tries once more for those that are
+     * lost. Nothing may be running then. */
     int (*connect)(struct executor *self, const string_list *nodes, struct error *err);
     /* How a node stands now. */
     struct node_report (*report)(struct executor *self, const char *node);
@@ -100,6 +103,8 @@ struct executor {
      * take them again. */
     void (*disconnect)(struct executor *self);
     void (*destroy)(struct executor *self);
+    /* Optional: the time of day, if that is not this machine's. */
+    int64_t (*now_us)(struct executor *self);
 };
 
 /* From a NULL-terminated list of words. */

@@ -2,6 +2,7 @@
 /* The tools whose output we read, each found by content. */
 #pragma once
 
+#include "tools/stream.h"
 #include "tools/streams.h"
 
 /* The last line of simulated output, which stays with a file that leaves its folder. */
@@ -10,6 +11,7 @@
 enum tool_input {
     TOOL_DOCUMENT, /* takes the whole text; only the first that recognises it reads */
     TOOL_LOG,      /* takes lines; one log may hold the output of several */
+    TOOL_STREAM,   /* takes the pieces of a streamed task: `gather`, and no `read` */
 };
 
 struct tool {
@@ -49,6 +51,8 @@ struct tool {
     bool trims; /* it wants no blank lines, and no blanks around the others */
     int (*read_stream)(struct reading *reading, const struct stream *stream,
                        struct error *err);
+
+    const struct gatherer *gather;
 };
 
 extern const struct tool *const tool_table[]; /* NULL-terminated */
@@ -64,6 +68,10 @@ const char *tools_ask(struct arena *arena, const char *metric,
  * not recognised. A source that names its tool always yields a run. */
 int tools_read(struct pool *pool, const struct source *source, char *text,
                const struct sink *sink, struct error *err);
+
+/* Fails for simulated output that has left its folder. */
+int tools_refuse_simulated(const struct source *source, const char *text,
+                           struct error *err);
 
 /* Take the secrets out of a file's bytes before they are stored. Without any, the
  * bytes stay as they are; else they become plain UTF-8. Returns whether they changed.
