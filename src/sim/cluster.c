@@ -15,6 +15,8 @@ void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed
             .name = arena_printf(arena, "sim%0*d", node_count > 999 ? 4 : 3, i + 1),
             .driver = SIM_DRIVER,
             .bios = SIM_BIOS,
+            .boot_ids = {arena_printf(arena, "boot-%d", i),
+                         arena_printf(arena, "reboot-%d", i)},
             .index = i,
             .rack = i / SIM_NODES_PER_RACK};
         for (int gpu = 0; gpu < SIM_GPUS; gpu++)

@@ -45,6 +45,7 @@ struct sim_leaf {
 
 struct sim_node {
     const char *name, *driver, *bios;
+    const char *boot_ids[2]; /* at first, and after a reboot */
     int index, rack;
     int group; /* nodes of one group share a leaf on each rail */
     bool unreachable;

@@ -85,12 +85,13 @@ static struct node_report report(struct executor *self, const char *name)
         return (struct node_report){LOST_CAUSE};
     struct sim_random random =
         sim_random_for(sim->cluster->seed, "clock", (uint64_t)node->index);
-    return (struct node_report){.host = node->name,
-                                .architecture = "x86_64",
-                                .clock_offset_us =
-                                    sim_random_below(&random, 2 * MOST_OFFSET_US) -
-                                    MOST_OFFSET_US,
-                                .round_trip_us = ROUND_TRIP_US};
+    return (struct node_report){
+        .host = node->name,
+        .architecture = "x86_64",
+        .clock_offset_us =
+            sim_random_below(&random, 2 * MOST_OFFSET_US) - MOST_OFFSET_US,
+        .round_trip_us = ROUND_TRIP_US,
+        .boot_id = node->boot_ids[sim->now_us >= reboot_us(sim, node, true)]};
 }
 
 /* End it at that time, unless it ends sooner. What it has not printed by then is lost.

@@ -121,11 +121,11 @@ static void watch(struct sim_call *call, struct sim_answer *answer)
     struct sim_capture capture = sim_begin(
         call, answer, "telemetry", VERSION,
         arena_printf(&arena,
-                     ", 'boot_id': '%s-%d', 'uptime': %.0f, 'columns': {'g': [%s], "
+                     ", 'boot_id': '%s', 'uptime': %.0f, 'columns': {'g': [%s], "
                      "'p': [%s], 'h': [%s]}",
-                     sampler->sensors.booted_s < 0 ? "boot" : "reboot",
-                     call->node->index, sampler->began_s - sampler->sensors.booted_s,
-                     SIM_GPU_COLUMNS, SIM_PORT_COLUMNS, SIM_HOST_COLUMNS));
+                     call->node->boot_ids[sampler->sensors.booted_s > 0],
+                     sampler->began_s - sampler->sensors.booted_s, SIM_GPU_COLUMNS,
+                     SIM_PORT_COLUMNS, SIM_HOST_COLUMNS));
     arena_release(&arena);
     introduce_parts(&capture);
     sample(sampler, 0, false, &answer->out);
