@@ -58,7 +58,7 @@ static void add_decline(struct survey *s, const struct rate_fall *fall)
  */
 static struct soak_series usual_clock(struct survey *s, const fleet_parts *gpus)
 {
-    struct soak_series usual;
+    struct soak_series usual = {0};
     double *starts = ARENA_ARRAY(&s->scratch, double, gpus->count),
            *shares = ARENA_ARRAY(&s->scratch, double, gpus->count);
     for (size_t i = 0; i < gpus->count; i++) {
