@@ -62,8 +62,7 @@ static bool includes(const struct contract *contract, const char *name)
 
 static bool has_other_accelerators(const struct contract *contract)
 {
-    return (includes(contract, "amd") || includes(contract, "managed")) &&
-           !includes(contract, "nvidia");
+    return includes(contract, "managed") && !includes(contract, "nvidia") && !includes(contract, "amd");
 }
 
 static bool may_have_gpus(const struct contract *contract)
@@ -98,7 +97,9 @@ static void add_defaults(struct contract *contract, struct gate *gate)
     static const char *const of_train[] = {"soak.throughput", "soak.checkpoints",
                                            "soak.checkpoint_growth", NULL};
     struct arena *arena = &contract->arena;
-    if (text_equal(gate->workload, "soak.gpus") && !soak_watches_gpus(contract))
+    /* AMD's driver has no Xids, and its older firmware does not tell of throttling. */
+    bool is_nvidias = text_equal(gate->metric, "soak.xid") || text_equal(gate->metric, "soak.throttled");
+    if (text_equal(gate->workload, "soak.gpus") && (!soak_watches_gpus(contract) || (is_nvidias && includes(contract, "amd"))))
         gate->optional = true;
     if (!metric_find(gate->metric) || gate_term(gate, "load"))
         return;

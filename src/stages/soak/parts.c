@@ -27,7 +27,7 @@ void parts_see(struct soak_parts *parts, const struct run *run,
     if (text_equal(record->metric, "gpu.count"))
         node->gpus = (int)record->number;
     else if (text_equal(record->metric, "gpu.vendor") &&
-             !text_equal(record->text, "nvidia"))
+             !text_equal(record->text, "nvidia") && !text_equal(record->text, "amd"))
         parts->other_vendor = record->text;
     else if (text_equal(record->metric, "nic.state") && text_equal(record->text, "up"))
         VEC_PUSH(arena, &node->interfaces, nic);

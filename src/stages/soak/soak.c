@@ -163,7 +163,7 @@ static bool find_load(struct arena *arena, const struct stage_input *input,
             return true;
         stage_remark(
             arena, input,
-            "the load `collective` needs NVIDIA's GPUs, and the vendor here is "
+            "the load `collective` needs GPUs, and the vendor here is "
             "%s: soak them with `load: train`",
             soaking->parts.other_vendor);
     }
