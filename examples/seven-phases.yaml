@@ -16,7 +16,7 @@ workload: {name: our model, kind: training, sharded: true}   # adds all-gather a
 owners: {hardware: provider, fabric: provider, software: tenant, workload: tenant}
 
 train: {storage: /mnt/shared/acceptance, model: 7b, tier: sustained, duration: 6 h}
-soak: {duration: 24 h, load: [collective, train]}   # phase 7: a day of each, with its gates
+soak: {duration: 24 h}   # phase 7, with its gates; `load: both` adds a day of the training job
 
 attestations:
   - {id: burn-in, statement: Each node ran 72 h under load before delivery, owner: provider}

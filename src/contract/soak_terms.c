@@ -62,7 +62,8 @@ static bool includes(const struct contract *contract, const char *name)
 
 static bool has_other_accelerators(const struct contract *contract)
 {
-    return includes(contract, "managed") && !includes(contract, "nvidia") && !includes(contract, "amd");
+    return includes(contract, "managed") && !includes(contract, "nvidia") &&
+           !includes(contract, "amd");
 }
 
 static bool may_have_gpus(const struct contract *contract)
@@ -98,8 +99,10 @@ static void add_defaults(struct contract *contract, struct gate *gate)
                                            "soak.checkpoint_growth", NULL};
     struct arena *arena = &contract->arena;
     /* AMD's driver has no Xids, and its older firmware does not tell of throttling. */
-    bool is_nvidias = text_equal(gate->metric, "soak.xid") || text_equal(gate->metric, "soak.throttled");
-    if (text_equal(gate->workload, "soak.gpus") && (!soak_watches_gpus(contract) || (is_nvidias && includes(contract, "amd"))))
+    bool is_nvidias = text_equal(gate->metric, "soak.xid") ||
+                      text_equal(gate->metric, "soak.throttled");
+    if (text_equal(gate->workload, "soak.gpus") &&
+        (!soak_watches_gpus(contract) || (is_nvidias && includes(contract, "amd"))))
         gate->optional = true;
     if (!metric_find(gate->metric) || gate_term(gate, "load"))
         return;

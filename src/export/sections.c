@@ -7,6 +7,7 @@
 #include "contract/drills.h"
 #include "contract/inference.h"
 #include "contract/scheduler.h"
+#include "contract/soak.h"
 #include "contract/storage.h"
 #include "export/scan.h"
 #include "tools/observed.h"
@@ -152,6 +153,8 @@ void sections_learn(struct scrubber *scrubber, const struct contract *contract)
     if (contract->inference)
         learn_json_text(scrubber, contract->inference->text,
                         strlen(contract->inference->text));
+    for (size_t i = 0; contract->soak && i < contract->soak->planned.count; i++)
+        learn_text(scrubber, contract->soak->planned.items[i].what);
     if (contract->storage)
         learn_text(scrubber, contract->storage->text);
     for (int kind = 0; contract->scheduler && kind < SCHEDULER_COUNT; kind++)

@@ -43,7 +43,7 @@ def test_tools_are_found_on_the_contracts_path_and_never_run(sd):
     assert report["ready"]
     assert [check["text"] for check in report["checks"] if check["topic"] == "tools"] == [
         "on the PATH: torchrun",
-        "not on the PATH: perftest, dcgmi",
+        "not on the PATH: perftest",
     ]
     assert stages["storage"] == {"stage": "storage", "state": "import", "missing": []}
     assert stages["rdma"]["state"] == "blocked"  # which this contract does not need

@@ -11,7 +11,7 @@ import signal
 import subprocess
 
 import pytest
-from soak_runs import TIMED, cases, contract, is_loaded, legs, missed
+from soak_runs import TIMED, cases, contract, is_loaded, legs, missed, stream
 
 from collective_jobs import nccl
 from conftest import EXECUTABLE, ROOT, SANITIZERS
@@ -99,17 +99,16 @@ def collective(sd, nodes, launcher, **soak):
 def test_a_node_that_reboots_rejoins(sd, hosts):
     args = collective(sd, "n[1-2]", "ssh", rejoin="5 min")
     boot = sd.folder / sd.write("boot", "22222222-0000-4000-8000-000000000000\n")
-    with controller(hosts, args) as process, contextlib.ExitStack() as undo:
+    with controller(hosts, [*args, "--patience=4s"]) as process, contextlib.ExitStack() as undo:
         wait_for(lambda: is_loaded(sd, 1))
-        # With no shell, no login lasts: the node is lost at once, and stays so.
-        hosts.run("n2", "mount", "--bind", "/bin/false", shell := os.path.realpath("/bin/bash"))
+        hosts.cut("n2")
         try:
             kill(hosts, "n2", "shakedown")
             hosts.run("n2", "mount", "--bind", boot, BOOT)
             undo.callback(hosts.run, "n2", "umount", "--lazy", BOOT)
-            wait_for(lambda: '"stream": "over"' in next(sd.folder.glob("ev/soak/*/raw/stream.log")).read_text())
+            wait_for(lambda: '"stream": "over"' in stream(sd))
         finally:
-            hosts.run("n2", "umount", "--lazy", shell)
+            hosts.heal("n2")
         verdict = verdict_of(process)
     assert missed(verdict) == {"soak-reboots": {"n2"}} and not left_out(verdict)
     assert [case.split()[-1] for case in set(cases(sd)) if "aftermath" in case] == ["n2"]
@@ -121,7 +120,9 @@ def test_a_node_that_slurm_took_away_is_asked_for_again(sd, slurm):
         wait_for(lambda: is_loaded(sd, 1))
         [first] = slurm.jobs()
         try:
-            slurm.hosts.run("head", "scontrol", "update", "nodename=n2", "state=down", "reason=test")
+            slurm.hosts.run(
+                "head", "scontrol", "update", "nodename=n2", "state=down", "reason=test"
+            )
         finally:
             slurm.resume_all()
         verdict = verdict_of(process)

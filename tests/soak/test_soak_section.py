@@ -63,7 +63,10 @@ def test_the_gates_fit_the_cluster(sd):
         ({"collective": {"op": "gossip"}}, "not 'gossip'"),
         ({"bit_error_rate": "2"}, "between 0 and 1"),
         ({"planned": [{"what": "x", "nodes": "n9", "from": "0 s", "until": "1 s"}]}, "n9 is not"),
-        ({"planned": [{"what": "x", "nodes": "n1", "from": "0 s", "until": "1 d"}]}, "at most half"),
+        (
+            {"planned": [{"what": "x", "nodes": "n1", "from": "0 s", "until": "1 d"}]},
+            "at most half",
+        ),
     ],
 )
 def test_mistakes_are_named(sd, soak, message):

@@ -61,7 +61,8 @@ def test_a_soak_under_nohup_is_accepted_in_spite_of_a_hangup(sd):
 def test_it_needs_approval_and_a_dry_run_shows_it(sd):
     args, env = prepare(sd)
     args.remove("--approve")
-    assert "--loop=2200ms" in "".join(vars(sd("run", *args, "--dry-run"))[s] for s in ("stdout", "stderr"))
+    shown = sd("run", *args, "--dry-run")
+    assert "--loop=2200ms" in shown.stdout + shown.stderr
     assert "--approve" in sd("run", *args, env=env, status=4).stderr
     assert legs(sd) == []
 

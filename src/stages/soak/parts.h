@@ -7,7 +7,8 @@
 struct soak_parts {
     struct arena *arena;
     struct map by_node;
-    const char *other_vendor; /* of accelerators that are neither NVIDIA's nor AMD's, or NULL */
+    const char *
+        other_vendor; /* of accelerators that are neither NVIDIA's nor AMD's, or NULL */
 };
 
 /* Takes a record of an inventory; others are passed over. */

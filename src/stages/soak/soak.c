@@ -161,11 +161,10 @@ static bool find_load(struct arena *arena, const struct stage_input *input,
             continue;
         if (soaking->load != SOAK_COLLECTIVE || !soaking->parts.other_vendor)
             return true;
-        stage_remark(
-            arena, input,
-            "the load `collective` needs GPUs, and the vendor here is "
-            "%s: soak them with `load: train`",
-            soaking->parts.other_vendor);
+        stage_remark(arena, input,
+                     "the load `collective` needs GPUs, and the vendor here is "
+                     "%s: soak them with `load: train`",
+                     soaking->parts.other_vendor);
     }
     return false;
 }
