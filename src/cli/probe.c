@@ -125,8 +125,10 @@ static int run(struct args *args)
     if (!probe || read_request(args, probe, &request, &err) < 0)
         return cli_fail(&err);
     /* A server's peer needs its first words while it still runs. */
-    if (!args_has(args, "raw") && !request.serve && !args_has(args, "clean") &&
-        !args_has(args, "load") && !args_has(args, "write-job"))
+    bool is_endless = text_equal(probe->name, "telemetry") && !request.duration_ms;
+    if (!args_has(args, "raw") && !request.serve && !is_endless &&
+        !args_has(args, "clean") && !args_has(args, "load") &&
+        !args_has(args, "write-job"))
         return run_in_child(args, probe, &request);
     return probe->capture(stdout, &request) ? EXIT_OK : EXIT_FAULT;
 }
@@ -205,6 +207,13 @@ const struct command command_probe = {
              false},
             {"iterations", "N", "collective: timed calls at each size (20)", false},
             {"checks", "N", "collective: checked calls at each size (1)", false},
+            {"loop", "SECONDS",
+             "collective: repeat one size for so long, and check each pass", false},
+            {"interval", "TIME",
+             "telemetry: between samples of a GPU and the host (1s)", false},
+            {"port-interval", "TIME",
+             "telemetry: between samples of a port (as --interval)", false},
+            {"boot-id", "ID", "aftermath: the boot that the node was lost in", false},
             {"ranks", "N", "collective, train: on this node (default: one on each GPU)",
              false},
             {"share-gpus", NULL,
@@ -278,6 +287,7 @@ const struct command command_probe = {
         "  shakedown probe collective --sweep all_reduce:8..1GiB\n"
         "  shakedown probe collective --hosts gpu[001-002] --serve    # on gpu001\n"
         "  shakedown probe collective --position 1 --connect TOKEN    # on gpu002\n"
+        "  shakedown probe telemetry --duration 10s\n"
         "  shakedown probe storage --dir /mnt/shared --size 100GiB\n"
         "  shakedown probe train --dir /mnt/shared\n"
         "  shakedown probe inference --url http://127.0.0.1:8000 --model M --requests "

@@ -20,6 +20,7 @@ const struct metric_info metric_table[] = {
 #include "evidence/metrics/cabling.def"
 #include "evidence/metrics/stress.def"
 #include "evidence/metrics/diagnostics.def"
+#include "evidence/metrics/telemetry.def"
 
     {"rdma.bandwidth", "Gb/s", MORE, 0, "Average bandwidth between two ports"},
     {"rdma.latency", "us", LESS, 0, "Typical (median) latency"},
@@ -109,6 +110,7 @@ const struct label_info label_table[] = {
     {"cause", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "What time went into"},
     {"layer", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whose owner answers for that time"},
     {"protocol", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "How storage was reached: posix or s3"},
+    {"statistic", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Of samples: least, median or most"},
     {"cache", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "cold or warm"},
     {"page_cache", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whether a storage figure may be that of the client's memory: included or excluded"},
     {"block", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Bytes of one read or write"},

@@ -17,8 +17,8 @@ struct look {
 
 /* The adapter's own interface, since a VLAN or a bond above it has no counters. Its
  * first GID tells it from the representors of virtual functions. */
-static const char *find_interface(struct capture *capture, const char *device,
-                                  const char *port)
+const char *capture_port_interface(struct capture *capture, const char *device,
+                                   const char *port)
 {
     struct arena *arena = &capture->arena;
     const char *net = path_join(arena, device, "device/net"),
@@ -40,7 +40,7 @@ static void capture_interface(struct look *look, const char *device, const char 
                               bool is_ethernet)
 {
     struct capture *capture = &look->capture;
-    const char *interface = find_interface(capture, device, port);
+    const char *interface = capture_port_interface(capture, device, port);
     if (!interface)
         return;
     capture_file(capture,

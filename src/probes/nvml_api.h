@@ -10,6 +10,7 @@ enum {
     NVML_API_SUCCESS = 0,
     NVML_API_INVALID_ARGUMENT = 2,
     NVML_API_NOT_SUPPORTED = 3,
+    NVML_API_TIMEOUT = 10,
     NVML_API_FUNCTION_NOT_FOUND = 13,
     NVML_API_ERRORS_CORRECTED = 0,
     NVML_API_ERRORS_UNCORRECTED = 1,
@@ -22,6 +23,7 @@ enum {
     NVML_API_SLOWDOWN_THRESHOLD = 1,
     NVML_API_CLOCK_SM = 1,
     NVML_API_CLOCK_MEMORY = 2,
+    NVML_API_EVENT_XID = 8,
     NVML_API_TEXT_SIZE = 96, /* the largest of its buffer sizes */
 };
 
@@ -39,6 +41,18 @@ struct nvml_memory {
 
 struct nvml_bar1 {
     unsigned long long total, free, used;
+};
+
+struct nvml_utilization {
+    unsigned gpu, memory;
+};
+
+typedef struct nvmlEventSet_st *nvml_event_set;
+
+struct nvml_event {
+    nvml_device device;
+    unsigned long long type, data;
+    unsigned gpu_instance, compute_instance;
 };
 
 struct nvml_sram {
@@ -90,6 +104,7 @@ struct nvml_field {
     X(NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL, 38)                                           \
     X(NVLINK_REPLAY_ERROR_COUNT_TOTAL, 52)                                             \
     X(NVLINK_RECOVERY_ERROR_COUNT_TOTAL, 59)                                           \
+    X(MEMORY_TEMP, 82)                                                                 \
     X(NVLINK_SPEED_MBPS_COMMON, 90)                                                    \
     X(NVLINK_LINK_COUNT, 91)                                                           \
     X(NVLINK_ERROR_DL_REPLAY, 161)                                                     \
@@ -138,6 +153,10 @@ typedef unsigned (*nvml_errors_call)(nvml_device, unsigned, unsigned,
 typedef unsigned (*nvml_struct_call)(nvml_device, void *);
 typedef unsigned (*nvml_unsized_call)(nvml_device, char *);
 typedef unsigned (*nvml_list_call)(nvml_device, int, void *);
+typedef unsigned (*nvml_event_create_call)(nvml_event_set *);
+typedef unsigned (*nvml_event_register_call)(nvml_device, unsigned long long,
+                                             nvml_event_set);
+typedef unsigned (*nvml_event_wait_call)(nvml_event_set, void *, unsigned);
 typedef nvml_errors_call nvml_lifetime_call;
 
 /* Each question that we ask of a GPU: its key in the capture, the function, its

@@ -10,6 +10,8 @@
 #define SRAM_TYPE nvmlEccSramErrorStatus_t
 #define FABRIC_TYPE nvmlGpuFabricInfo_t
 #define FABRIC_V2_TYPE nvmlGpuFabricInfoV_t
+#define UTILIZATION_TYPE nvmlUtilization_t
+#define EVENT_TYPE nvmlEventData_t
 #define FIELD_TYPE nvmlFieldValue_t
 #include "shapes.h"
 #include "tools/nvidia/state.h"
@@ -56,6 +58,14 @@ SAME(offsetof(struct nvml_field, scope), offsetof(nvmlFieldValue_t, scopeId));
 SAME(offsetof(struct nvml_field, type), offsetof(nvmlFieldValue_t, valueType));
 SAME(offsetof(struct nvml_field, status), offsetof(nvmlFieldValue_t, nvmlReturn));
 SAME(offsetof(struct nvml_field, value), offsetof(nvmlFieldValue_t, value));
+SAME(sizeof(struct nvml_utilization), sizeof(nvmlUtilization_t));
+SAME(offsetof(struct nvml_utilization, gpu), offsetof(nvmlUtilization_t, gpu));
+SAME(sizeof(struct nvml_event), sizeof(nvmlEventData_t));
+SAME(offsetof(struct nvml_event, device), offsetof(nvmlEventData_t, device));
+SAME(offsetof(struct nvml_event, type), offsetof(nvmlEventData_t, eventType));
+SAME(offsetof(struct nvml_event, data), offsetof(nvmlEventData_t, eventData));
+SAME(NVML_API_EVENT_XID, nvmlEventTypeXidCriticalError);
+SAME(NVML_API_TIMEOUT, NVML_ERROR_TIMEOUT);
 SAME(NVML_API_SRAM_VERSION, nvmlEccSramErrorStatus_v1);
 SAME(NVML_API_FABRIC_VERSION, nvmlGpuFabricInfo_v2);
 

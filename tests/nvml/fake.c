@@ -168,9 +168,10 @@ unsigned nvmlDeviceGetTemperatureThreshold(nvml_device device, unsigned threshol
 
 unsigned nvmlDeviceGetClockInfo(nvml_device device, unsigned clock, unsigned *mhz)
 {
-    (void)device;
+    while (fault(device, "FAKE_HANG_SAMPLING"))
+        usleep(10000);
     *mhz = clock == NVML_API_CLOCK_SM ? 1755 : 2619;
-    return 0;
+    return fault(device, "FAKE_FALLEN") ? FAKE_GPU_IS_LOST : 0;
 }
 
 unsigned nvmlDeviceGetMaxClockInfo(nvml_device device, unsigned clock, unsigned *mhz)

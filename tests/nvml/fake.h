@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define PCI_TYPE struct nvml_pci
 #define MEMORY_TYPE struct nvml_memory
@@ -11,6 +12,8 @@
 #define SRAM_TYPE struct nvml_sram
 #define FABRIC_TYPE struct nvml_fabric
 #define FABRIC_V2_TYPE struct nvml_fabric_v2
+#define UTILIZATION_TYPE struct nvml_utilization
+#define EVENT_TYPE struct nvml_event
 #define FIELD_TYPE struct nvml_field
 #include "shapes.h"
 
@@ -30,10 +33,12 @@ static inline unsigned long long setting(const char *name, unsigned long long fa
     return text ? strtoull(text, NULL, 0) : fallback;
 }
 
-/* Faults are GPU 1's. */
+/* Faults are GPU 1's. With FAKE_WHEN, they last while that file exists. */
 static inline unsigned long long fault(nvml_device device, const char *name)
 {
-    return device->index == 1 ? setting(name, 0) : 0;
+    const char *when = getenv("FAKE_WHEN");
+    return device->index == 1 && (!when || access(when, F_OK) == 0) ? setting(name, 0)
+                                                                    : 0;
 }
 
 /* Of NVLink: 2 is Volta, 3 Ampere, 4 Hopper and 5 Blackwell; 0 is a GPU without. */

@@ -53,6 +53,48 @@ unsigned nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fabric_v2 *
     return nvmlDeviceGetGpuFabricInfo(device, &info->fabric);
 }
 
+unsigned nvmlDeviceGetUtilizationRates(nvml_device device,
+                                       struct nvml_utilization *busy)
+{
+    *busy = (struct nvml_utilization){99 - device->index, 50};
+    return 0;
+}
+
+struct nvmlEventSet_st {
+    nvml_device sick;
+    unsigned long long told;
+};
+
+unsigned nvmlEventSetCreate(nvml_event_set *set)
+{
+    static struct nvmlEventSet_st only;
+    *set = &only;
+    return 0;
+}
+
+unsigned nvmlDeviceRegisterEvents(nvml_device device, unsigned long long types,
+                                  nvml_event_set set)
+{
+    if (fault(device, "FAKE_NO_EVENTS"))
+        return FAKE_NOT_SUPPORTED;
+    if (device->index == 1 && types & NVML_API_EVENT_XID)
+        set->sick = device;
+    return 0;
+}
+
+/* FAKE_XID comes FAKE_XIDS times. */
+unsigned nvmlEventSetWait_v2(nvml_event_set set, struct nvml_event *event, unsigned ms)
+{
+    if (!set->sick || !fault(set->sick, "FAKE_XID") ||
+        set->told >= setting("FAKE_XIDS", 1)) {
+        usleep(1000 * ms);
+        return NVML_API_TIMEOUT;
+    }
+    set->told++;
+    *event = (struct nvml_event){set->sick, NVML_API_EVENT_XID, setting("FAKE_XID", 0)};
+    return 0;
+}
+
 static unsigned link_count(void)
 {
     return generation() >= 4 ? 18 : generation() == 3 ? 12 : 3 * generation();
@@ -83,6 +125,8 @@ static unsigned answer(nvml_device device, struct nvml_field *field)
     unsigned long long errors = fault(device, "FAKE_LINK_ERRORS");
     bool is_sick = field->scope == 5;
     switch (field->id) {
+    case FIELD_MEMORY_TEMP:
+        return give(field, true, generation() ? 40 + device->index : 0);
     case FIELD_RETIRED_SBE:
     case FIELD_RETIRED_DBE:
         return give(field, generation() == 2, field->id == FIELD_RETIRED_SBE ? 3 : 1);

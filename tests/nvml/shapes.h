@@ -14,6 +14,10 @@
     X(nvmlDeviceGetHandleByIndex_v2, handle)                                           \
     X(nvmlDeviceGetHandleByUUID, uuid)                                                 \
     X(nvmlDeviceGetClockInfo, choice)                                                  \
+    X(nvmlDeviceGetUtilizationRates, utilization)                                      \
+    X(nvmlEventSetCreate, event_create)                                                \
+    X(nvmlDeviceRegisterEvents, event_register)                                        \
+    X(nvmlEventSetWait_v2, event)                                                      \
     X(nvmlDeviceGetPciInfo_v3, pci)                                                    \
     X(nvmlDeviceGetNvLinkState, choice)                                                \
     X(nvmlDeviceGetGpuFabricInfo, fabric)                                              \
@@ -27,6 +31,8 @@ typedef unsigned (*nvml_sram_call)(nvml_device, SRAM_TYPE *);
 typedef unsigned (*nvml_fabric_call)(nvml_device, FABRIC_TYPE *);
 typedef unsigned (*nvml_fabric_v2_call)(nvml_device, FABRIC_V2_TYPE *);
 typedef unsigned (*nvml_field_call)(nvml_device, int, FIELD_TYPE *);
+typedef unsigned (*nvml_utilization_call)(nvml_device, UTILIZATION_TYPE *);
+typedef unsigned (*nvml_event_call)(nvml_event_set, EVENT_TYPE *, unsigned);
 
 enum {
     FAKE_NOT_SUPPORTED = 3,

@@ -14,13 +14,23 @@ void hub_tell_all(struct hub *hub, json_t *message)
     json_decref(message);
 }
 
-void hub_print_logs(struct hub *hub)
+static void print_all(FILE *out, json_t *lines)
 {
     size_t index;
     json_t *line;
-    json_array_foreach(hub->logs, index, line)
-        probe_print(hub->out, json_incref(line));
-    json_array_clear(hub->logs);
+    json_array_foreach(lines, index, line)
+        probe_print(out, json_incref(line));
+    json_array_clear(lines);
+}
+
+void hub_print_logs(struct hub *hub)
+{
+    print_all(hub->out, hub->logs);
+}
+
+void hub_print_wrongs(struct hub *hub)
+{
+    print_all(hub->out, hub->wrongs);
 }
 
 void hub_skip(struct hub *hub, const struct hub_node *node, const char *format, ...)
@@ -47,8 +57,13 @@ static void hear_row(struct hub *hub, const struct hub_node *node, json_t *part)
     if (node != hub->nodes)
         json_object_del(part, "began_us");
     json_t *row = tally_merge(hub->rows, part, (size_t)hub->ranks);
-    if (row)
+    if (json_object_get(row, "pass")) {
+        hub_print_logs(hub);
+        passes_print(&hub->passes, hub->out, row);
+        hub_print_wrongs(hub);
+    } else if (row) {
         tally_print(hub->out, row);
+    }
     if (json_is_true(json_object_get(row, "ends_sweep")))
         hub_print_logs(hub);
     json_decref(row);
@@ -70,6 +85,8 @@ static void hear(void *context, size_t seat, json_t *message)
         keep(&node->ready, json_object_get(message, "ready"));
     } else if (json_object_get(message, "logs")) {
         json_array_extend(hub->logs, json_object_get(message, "logs"));
+    } else if (json_object_get(message, "wrongs")) {
+        json_array_extend(hub->wrongs, json_object_get(message, "wrongs"));
     } else if (json_object_get(message, "roll")) {
         keep(&node->roll, message);
     } else if (trouble) {
@@ -137,5 +154,6 @@ void hub_release(struct hub *hub)
     }
     json_decref(hub->rows);
     json_decref(hub->logs);
+    json_decref(hub->wrongs);
     arena_release(&hub->arena);
 }

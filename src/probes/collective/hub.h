@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probes/collective/job.h"
+#include "probes/collective/passes.h"
 #include "probes/lobby.h"
 
 struct hub_node {
@@ -22,7 +23,8 @@ struct hub {
     size_t count;
     int ranks;
     struct lobby lobby;
-    json_t *rows, *logs; /* not yet printed */
+    json_t *rows, *logs, *wrongs; /* not yet printed; the last, in a loop */
+    struct passes passes;
     int64_t progress_us, beat_us;
     bool has_error, has_death, has_skipped, is_closing;
 };
@@ -34,6 +36,7 @@ bool hub_await(struct hub *hub, enum milestone milestone);
 /* Releases the message. */
 void hub_tell_all(struct hub *hub, json_t *message);
 void hub_print_logs(struct hub *hub);
+void hub_print_wrongs(struct hub *hub);
 /* Say why nothing more can be tested. The node may be NULL. */
 void hub_skip(struct hub *hub, const struct hub_node *node, const char *format, ...)
     PRINTF_LIKE(3, 4);

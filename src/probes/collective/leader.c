@@ -83,7 +83,13 @@ static bool run_job(struct hub *hub, json_t *plan, int64_t began_us)
                           (json_int_t)(now_us - joined_us)));
     hub_print_logs(hub);
     hub_tell_all(hub, json_pack("{sb}", "sweep", true));
-    return hub_await(hub, MILESTONE_FINISHED);
+    hub->passes = (struct passes){began_us, now_us};
+    if (!hub_await(hub, MILESTONE_FINISHED))
+        return false;
+    if (!hub->passes.has_wrong &&
+        (double)(clock_steady_us() - now_us) < 1e6 * json_get_number(plan, "loop", 0))
+        hub_skip(hub, NULL, "the loop ended before its time");
+    return true;
 }
 
 /* The victims of a death may speak before it is noticed, and one may not come alone. */
@@ -164,7 +170,8 @@ bool leader_run(FILE *out, const struct probe_request *request,
     struct hub hub = {.out = out,
                       .wait_ms = options->wait_ms,
                       .rows = json_object(),
-                      .logs = json_array()};
+                      .logs = json_array(),
+                      .wrongs = json_array()};
     struct error err;
     int64_t began_us = clock_steady_us();
     begin(&hub, options);
@@ -179,6 +186,7 @@ bool leader_run(FILE *out, const struct probe_request *request,
     }
     bool has_fault = !is_whole && (!hub.has_skipped || hub.has_death || hub.has_error);
     call_roll(&hub);
+    hub_print_wrongs(&hub);
     hub_print_logs(&hub);
     if (has_fault)
         blame_print(&hub);

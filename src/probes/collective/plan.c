@@ -13,10 +13,12 @@ enum { WAIT_MS = 120000, LONGEST_WAIT_MS = 24 * 3600 * 1000 };
 enum { MOST_ITERATIONS = 100000, MOST_SIZES = 1024 };
 #define LARGEST_BYTES 1099511627776.0
 #define USUAL_SIZES "8..4GiB"
+#define USUAL_LOOP "all_reduce:4GiB"
+#define LONGEST_LOOP_S 1e8
 
 #define LEADER_OPTIONS                                                                 \
-    "hosts", "sweep", "factor", "warmup", "iterations", "checks", "corrupt", "serve",  \
-        "bind"
+    "hosts", "sweep", "factor", "warmup", "iterations", "checks", "corrupt", "loop",   \
+        "serve", "bind"
 const char *const collective_options[] = {LEADER_OPTIONS, "connect", "position",
                                           "peer",         "ranks",   "share-gpus",
                                           "wait",         "root",    NULL};
@@ -88,6 +90,8 @@ static int read_sweeps(struct arena *arena, const struct probe_request *request,
     VEC_EACH(option, &request->options)
         if (text_equal(option->key, "sweep"))
             VEC_PUSH(arena, &texts, option->value);
+    if (!texts.count && pairs_get(&request->options, "loop"))
+        VEC_PUSH(arena, &texts, USUAL_LOOP);
     for (int op = texts.count ? OP_REDUCE : 0; op < OP_REDUCE; op++)
         VEC_PUSH(arena, &texts, arena_printf(arena, "%s:" USUAL_SIZES, op_names[op]));
     VEC_EACH(text, &texts)
@@ -116,11 +120,33 @@ static int read_hook(struct arena *arena, const char *text, json_t *plan,
     return 0;
 }
 
+static int read_loop(struct arena *arena, const char *text, json_t *plan,
+                     struct error *err)
+{
+    const json_t *sweeps = json_object_get(plan, "sweeps"),
+                 *sweep = json_array_get(sweeps, 0);
+    double seconds = 0;
+    if (!number_parse(text, &seconds) &&
+        quantity_parse_as(arena, text, "s", &seconds, err) < 0)
+        return error_wrap(err, "--loop");
+    if (seconds <= 0 || seconds > LONGEST_LOOP_S)
+        return error_set(err, "--loop is a time above zero, and up to three years");
+    if (json_array_size(sweeps) != 1 ||
+        json_array_size(json_object_get(sweep, "sizes")) != 1 ||
+        json_get_integer(sweep, "repeats", 0) != 1)
+        return error_set(
+            err,
+            "--loop repeats one size of one collective, such as --sweep " USUAL_LOOP);
+    json_put_number(plan, "loop", seconds);
+    return 0;
+}
+
 static int read_plan(struct arena *arena, const struct probe_request *request,
                      json_t **plan, struct error *err)
 {
     int64_t warmup = 5, iterations = 20, checks = 1;
-    const char *hook = pairs_get(&request->options, "corrupt");
+    const char *hook = pairs_get(&request->options, "corrupt"),
+               *loop = pairs_get(&request->options, "loop");
     if (probe_read_option(request, "--warmup", 0, MOST_ITERATIONS, &warmup, err) < 0 ||
         probe_read_option(request, "--iterations", 1, MOST_ITERATIONS, &iterations,
                           err) < 0 ||
@@ -133,7 +159,9 @@ static int read_plan(struct arena *arena, const struct probe_request *request,
                       "sweeps", sweeps);
     if (hook && read_hook(arena, hook, *plan, err) < 0)
         return -1;
-    return read_sweeps(arena, request, sweeps, err);
+    if (read_sweeps(arena, request, sweeps, err) < 0)
+        return -1;
+    return loop ? read_loop(arena, loop, *plan, err) : 0;
 }
 
 static int check_member(const struct probe_request *request, struct error *err)

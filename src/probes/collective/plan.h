@@ -23,8 +23,8 @@ struct job_options {
     string_list hosts; /* empty if not given */
     int64_t position, wait_ms;
     int64_t ranks; /* of this node; 0 for one on each GPU */
-    /* The leader's: warmup, iterations, checks, shares_gpus, sweeps and corrupt, as its
-     * first line prints them. The caller releases it, even after a failure. */
+    /* The leader's: warmup, iterations, checks, shares_gpus, sweeps, loop and corrupt,
+     * as its first line prints them. The caller releases it, even after a failure. */
     json_t *plan;
 };
 

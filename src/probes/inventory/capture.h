@@ -21,6 +21,9 @@ const char *capture_program(struct arena *arena, const char *name, bool in_sbin)
 /* Add the counters' files that an RDMA port has: all, or only the one so named. */
 void capture_name_counters(struct capture *capture, const char *port, const char *only,
                            string_list *names);
+/* The network interface of an RDMA port, by the folders of both; or NULL. */
+const char *capture_port_interface(struct capture *capture, const char *device,
+                                   const char *port);
 
 /* Print a text that was read from `path`, or else why there is none. */
 void capture_text(struct capture *capture, const char *path, const char *text,

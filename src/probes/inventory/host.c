@@ -100,3 +100,13 @@ void capture_host(struct capture *capture)
     capture_modules(capture);
     capture_kernel_log(capture);
 }
+
+void host_put_boot(struct capture *capture, json_t *line)
+{
+    const char *uptime = capture_peek(capture, "/proc/uptime");
+    double seconds;
+    json_put_text(line, "boot_id",
+                  capture_peek(capture, "/proc/sys/kernel/random/boot_id"));
+    if (uptime && number_parse(text_word(&capture->arena, uptime), &seconds))
+        json_put_number(line, "uptime", seconds);
+}

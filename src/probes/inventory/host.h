@@ -11,6 +11,8 @@ char *host_read(struct capture *capture, const char *path);
 /* The lines of a text that `is_wanted` takes. */
 char *host_filter(struct arena *arena, const char *text,
                   bool (*is_wanted)(const char *));
+/* Add `boot_id`, and `uptime` in seconds, as far as they are known. */
+void host_put_boot(struct capture *capture, json_t *line);
 
 void capture_modules(struct capture *capture);
 void capture_tuning(struct capture *capture);

@@ -49,12 +49,12 @@ static void add_listed(struct arena *arena, const char *folder, relatives *all)
             VEC_PUSH(arena, all, look_at(pid));
 }
 
-static relatives descendants(struct arena *arena)
+static relatives descendants(struct arena *arena, int64_t ancestor)
 {
     relatives all = {0}, found = {0};
     add_listed(arena, "/proc", &all);
     for (size_t next = 0; next <= found.count; next++) {
-        int64_t parent = next ? found.items[next - 1].pid : getpid();
+        int64_t parent = next ? found.items[next - 1].pid : ancestor;
         VEC_EACH(process, &all) {
             if (process->state && process->parent == parent) {
                 VEC_PUSH(arena, &found, *process);
@@ -68,7 +68,7 @@ static relatives descendants(struct arena *arena)
 void family_kill(void)
 {
     struct arena arena = {0};
-    relatives family = descendants(&arena);
+    relatives family = descendants(&arena, getpid());
     VEC_EACH(process, &family)
         kill((pid_t)process->pid, SIGKILL);
     arena_release(&arena);
@@ -88,7 +88,7 @@ static bool stays_waiting(const struct relative *thread)
 const char *family_halt(void)
 {
     struct arena arena = {0};
-    relatives family = descendants(&arena), threads = {0};
+    relatives family = descendants(&arena, getpid()), threads = {0};
     const char *halt = NULL;
     VEC_EACH(process, &family)
         add_listed(&arena, arena_printf(&arena, "/proc/%d/task", (int)process->pid),
@@ -106,4 +106,13 @@ const char *family_halt(void)
 bool family_is_ending(int pid)
 {
     return look_at(pid).flags & FLAG_EXITING;
+}
+
+pid_list family_below(struct arena *arena, int64_t ancestor)
+{
+    relatives found = descendants(arena, ancestor);
+    pid_list pids = {0};
+    VEC_EACH(process, &found)
+        VEC_PUSH(arena, &pids, process->pid);
+    return pids;
 }

@@ -66,7 +66,8 @@ static void promise_rows(struct probe_job *job, struct job_sweep *sweep,
                          const json_t *sizes)
 {
     for (size_t i = 0; i < json_array_size(sizes); i++)
-        for (int in_place = 0; in_place <= has_in_place(sweep->op); in_place++)
+        for (int in_place = 0; in_place <= (has_in_place(sweep->op) && !job->is_loop);
+             in_place++)
             VEC_PUSH(
                 job->arena, &sweep->rows,
                 (struct job_row){.asked = json_integer_value(json_array_get(sizes, i)),
@@ -187,6 +188,34 @@ static bool read_row(struct probe_job *job, const struct observed_line *line)
     return true;
 }
 
+static bool read_pass(struct probe_job *job, const struct observed_line *line)
+{
+    const json_t *json = line->json;
+    int64_t passes = json_get_integer(json, "passes", 1),
+            size = json_get_integer(json, "size", 0),
+            checked = json_get_integer(json, "checked", 0),
+            wrong = json_get_integer(json, "wrong", -1);
+    double time_us = json_get_number(json, "mean_us", 0);
+    if (!job->is_loop || job->sweeps.count != 1 || job->sweeps.items->rows.count != 1)
+        return false;
+    struct job_row *row = job->sweeps.items->rows.items;
+    if (passes < 1 || passes > MOST_ROWS || size < 1 || size > row->asked ||
+        checked < 1 || wrong < 0 || time_us < SHORTEST_US || time_us > LONGEST_US)
+        return false;
+    job->passes += passes;
+    row->time_us += (time_us - row->time_us) * (double)passes / (double)job->passes;
+    row->size = size;
+    row->checked = checked;
+    if (!row->wrong) {
+        row->wrong = wrong;
+        row->json = json;
+        row->line = line->line;
+    }
+    row->sweep->measured = 1;
+    job->last_row = row;
+    return true;
+}
+
 static bool read_log(struct probe_job *job, const struct observed_line *line)
 {
     const json_t *json = line->json;
@@ -231,6 +260,8 @@ static bool read_line(struct probe_job *job, const struct observed_line *line)
 {
     const json_t *json = line->json;
     job->is_tampered |= json_is_true(json_object_get(json, "tampered"));
+    if (json_object_get(json, "pass"))
+        return read_pass(job, line);
     if (json_object_get(json, "mean_us"))
         return read_row(job, line);
     if (json_object_get(json, "log"))
@@ -256,6 +287,7 @@ void job_gather(struct probe_job *job)
 {
     const json_t *first = job->observed->first;
     job->is_tampered = json_is_true(json_object_get(first, "tampered"));
+    job->is_loop = json_get_number(first, "loop", 0) > 0;
     bool has_nodes = promise_nodes(job, json_object_get(first, "hosts"));
     if (!promise_sweeps(job, json_object_get(first, "sweeps")) || !has_nodes)
         reading_mark(job->reading, job->whole, RUN_INCOMPLETE, job->whole->line,

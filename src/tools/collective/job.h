@@ -68,6 +68,8 @@ struct probe_job {
     struct nccl_channels channels;
     const struct observed_line *startup;
     const struct job_row *last_row;
+    bool is_loop; /* its one row is the sum of its passes */
+    int64_t passes;
     bool is_tampered;
     bool says_why; /* it reports something for which the probe exits 1 */
 };

@@ -39,6 +39,9 @@ static void check_rows(struct probe_job *job, const struct job_sweep *sweep)
     int64_t step = sweep->op->formula == BUS_SHARED ? ROUNDING_BYTES * job->rank_count
                                                     : ELEMENT_BYTES;
     bool all_checked = true;
+    /* A soak keeps the passes to itself, and asks only about the rest. */
+    if (job->is_loop && !sweep->measured)
+        return;
     if (!sweep->measured)
         reading_mark(reading, run, RUN_INCOMPLETE, last_line,
                      "the sweep of %s has no result", sweep->op->name);
