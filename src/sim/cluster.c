@@ -7,6 +7,7 @@ void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed
 {
     *cluster = (struct sim_cluster){.seed = seed, .node_count = node_count};
     struct arena *arena = &cluster->arena;
+    cluster->soak.duration_s = sim_soak_default_s(node_count);
     cluster->nodes = ARENA_ARRAY(arena, struct sim_node, (size_t)node_count);
     for (int i = 0; i < node_count; i++) {
         struct sim_node *node = &cluster->nodes[i];
@@ -14,6 +15,8 @@ void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed
             .name = arena_printf(arena, "sim%0*d", node_count > 999 ? 4 : 3, i + 1),
             .driver = SIM_DRIVER,
             .bios = SIM_BIOS,
+            .boot_ids = {arena_printf(arena, "boot-%d", i),
+                         arena_printf(arena, "reboot-%d", i)},
             .index = i,
             .rack = i / SIM_NODES_PER_RACK};
         for (int gpu = 0; gpu < SIM_GPUS; gpu++)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/map.h"
+#include "sim/soak.h"
 
 enum {
     SIM_FEWEST_NODES = 2,
@@ -44,6 +45,7 @@ struct sim_leaf {
 
 struct sim_node {
     const char *name, *driver, *bios;
+    const char *boot_ids[2]; /* at first, and after a reboot */
     int index, rack;
     int group; /* nodes of one group share a leaf on each rail */
     bool unreachable;
@@ -63,6 +65,7 @@ struct sim_cluster {
     struct sim_node *nodes;
     struct sim_leaf *leaves;
     struct map by_name;
+    struct sim_soak soak;
     double path_noise; /* the deviation of a path's rate, as a share of it */
 };
 
