@@ -16,6 +16,7 @@ static void validate_help(FILE *out)
         "machine.\n"
         "$SHAKEDOWN_LAUNCHER says how to reach the nodes (default: local).\n"
         "The evidence goes to $SHAKEDOWN_OUT (default: evidence-NAME).\n"
+        "SHAKEDOWN_APPROVE=yes lets stress run, such as the soak of phase 7.\n"
         "Exit status: 0 passed, 1 failed or not tested, 2 unknown phase or bad "
         "input.\n\nPhases:\n",
         out);
@@ -63,6 +64,8 @@ int cluster_validate(struct args *args)
             VEC_PUSH(&args->arena, &args->options,
                      (struct pair){variables[i][0], value});
     }
+    if (text_equal(getenv("SHAKEDOWN_APPROVE"), "yes"))
+        VEC_PUSH(&args->arena, &args->options, (struct pair){"approve", ""});
     struct run_job job = {.args = args, .request.stop_at_any_miss = true};
     struct error err;
     int status;

@@ -58,10 +58,10 @@ static void print_stages(struct page *page, const struct checkup *checkup)
                   "  %-13s %-8s %s", stage_names[stage], state_of(checkup, stage),
                   text_join(arena, &lacks, "; "));
     }
-    page_line(
-        page, TONE_FAINT,
-        "  This release does not run a stage marked `import`: it judges logs given "
-        "to `shakedown import`.");
+    page_line(page, TONE_FAINT,
+              "  A stage marked `import` runs only with its section. Else it judges "
+              "logs given "
+              "to `shakedown import`.");
     if (remedies.count)
         page_heading(page, "To get what is missing");
     VEC_EACH(remedy, &remedies)

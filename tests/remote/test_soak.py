@@ -147,3 +147,24 @@ def test_the_batch_job_goes_on_after_a_requeue(sd, slurm):
         slurm.hosts.run("head", "scancel", job, check=False)
     assert len(legs(sd)) > 1 and len({leg["soak"] for leg in legs(sd)}) == 1
     assert sd.judge("ev")["verdict"] == "accept"
+
+
+def test_a_pod_that_is_deleted_is_replaced(sd, kubernetes):
+    job = ROOT / "examples" / "kubernetes" / "soak-job.yaml"
+    kubernetes.kubectl("create", "--dry-run=server", "--filename", job)
+    mounts = [
+        {"name": f"v{i}", "mountPath": str(path)}
+        for i, path in enumerate([sd.folder, EXECUTABLE.parent])
+    ]
+    volumes = [{"name": each["name"], "hostPath": {"path": each["mountPath"]}} for each in mounts]
+    container = {"name": "main", "image": kubernetes.image, "volumeMounts": mounts}
+    spec = {"containers": [container], "volumes": volumes}
+    sd.write("pod.json", json.dumps({"apiVersion": "v1", "kind": "Pod", "spec": spec}))
+    args = collective(sd, "n1", "kubernetes", rejoin="5 min")
+    args += ["--pod-template", sd.folder / "pod.json"]
+    with controller(kubernetes.hosts, args, kubernetes.env) as process:
+        wait_for(lambda: is_loaded(sd, 1))
+        kubernetes.kubectl("delete", "pod", "--grace-period=1", "--selector=shakedown/campaign")
+        verdict = verdict_of(process)
+    assert len(legs(sd)) > 1 and not left_out(verdict)
+    assert verdict["gate"]["soak-duration"]["state"] == "pass"

@@ -67,6 +67,14 @@ def test_it_needs_approval_and_a_dry_run_shows_it(sd):
     assert legs(sd) == []
 
 
+def test_cluster_validate_runs_phase_7_once_it_is_approved(sd):
+    _, env = prepare(sd, duration="1 s")
+    env |= {"SHAKEDOWN_CONTRACT": "c.yaml", "SHAKEDOWN_OUT": "ev"}
+    program = EXECUTABLE.parent / "cluster-validate"
+    sd("7", env=env, program=program, status=1)
+    sd("7", env={**env, "SHAKEDOWN_APPROVE": "yes"}, program=program, status=0)
+
+
 def test_wrong_data_ends_it_and_only_a_repair_and_a_new_soak_settle_that(sd):
     verdict = run(sd, fakes={"fault": "omit", "fault_call": 0})
     assert "wrong-data:soak" in missed(verdict) and len(legs(sd)) == 1
