@@ -125,7 +125,8 @@ static bool accounts_for(const struct service_figure *figure,
     const struct record *record = &figure->record;
     return text_equal(record->metric, "soak.cause") && record->kind == VALUE_TEXT &&
            *record->text && !figure->run->is_table &&
-           figure->run->file == failure->file && record->line == failure->line &&
+           figure->run->file == failure->file &&
+           labels_get(record->labels, "soak") == labels_get(failure->labels, "soak") &&
            labels_get(record->labels, "load") == labels_get(failure->labels, "load");
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/soak/outline.h"
+#include "contract/soak.h"
 #include "judge/hints_soak.h"
 #include "report/sections/figures/soak.h"
 
@@ -22,7 +23,7 @@ static const struct event_kind {
     {"soak.flaps", "Link flaps", MARK_FAIL},
     {"soak.xid", "Xid events", MARK_FAIL},
     {"soak.ecc_uncorrected", "Uncorrectable ECC", MARK_FAIL},
-    {OUTLINE_PLANNED, "Planned faults", MARK_NONE},
+    {OUTLINE_PLANNED, "Seen, as planned", MARK_NONE},
 };
 
 struct sheet {
@@ -157,6 +158,26 @@ static void add_events(struct sheet *t, const service_list *events,
         add_lane(t, lane);
 }
 
+static void add_planned(struct sheet *t, const struct soak_method *method)
+{
+    struct arena *arena = t->d->arena;
+    struct lane lane = {"Planned faults"};
+    string_list words = {0};
+    VEC_EACH(fault, &method->planned) {
+        VEC_PUSH(arena, &words,
+                 SAY(t->d, "%s from %s to %s (%s)", draft_hosts(t->d, &fault->nodes),
+                     soak_time_text(arena, fault->from_s),
+                     soak_time_text(arena, fault->until_s), fault->what));
+        VEC_PUSH(arena, &lane.spans,
+                 (struct time_span){fault->from_s / t->unit_s,
+                                    fault->until_s / t->unit_s, MARK_NONE,
+                                    *VEC_LAST(&words)});
+    }
+    lane.text = draft_some(t->d, &words, TOLD_EVENTS, "; ");
+    if (lane.spans.count)
+        add_lane(t, lane);
+}
+
 static void choose_unit(struct sheet *t)
 {
     t->unit_s = 1;
@@ -179,6 +200,8 @@ void soak_add_timeline(struct showcase *s, const char *load,
     choose_unit(&t);
     for (size_t i = 0; i < COUNT_OF(event_kinds); i++)
         add_events(&t, &events, &event_kinds[i]);
+    if (s->d->contract->soak)
+        add_planned(&t, s->d->contract->soak);
     add_strip(&t, text_equal(load, "train")
                       ? &(struct strip){OUTLINE_RATE, "Rate", "tokens/s"}
                       : &(struct strip){OUTLINE_RATE, "Bus bandwidth", "GB/s"});
