@@ -75,11 +75,15 @@ static void list_known(struct blame *b)
     VEC_EACH(sighting, &d->verdict->diagnosis.suspects)
         if (sighting->is_failing)
             add_suspect(b, sighting);
-    VEC_EACH(hint, &d->verdict->hints)
-        for (size_t i = 0; hint->stage != STAGE_TRAIN && i < hint->nodes.count; i++) {
-            struct culprit *culprit = culprit_at(b, OF_NODE, hint->nodes.items[i]);
+    VEC_EACH(hint, &d->verdict->hints) {
+        /* These explain only the failures that name them. */
+        if (hint->stage == STAGE_TRAIN || hint->stage == STAGE_SOAK)
+            continue;
+        VEC_EACH(node, &hint->nodes) {
+            struct culprit *culprit = culprit_at(b, OF_NODE, *node);
             culprit->hint = culprit->hint ? culprit->hint : hint;
         }
+    }
     VEC_EACH(node, &left_out)
         culprit_at(b, OF_NODE, *node)->left_out = campaign_left_out(d->campaign, *node);
 }

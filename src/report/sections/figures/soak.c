@@ -2,6 +2,8 @@
  * The section on the soak: for each load, the worst of each figure, and its course. */
 #include "report/sections/figures/soak.h"
 
+#include <string.h>
+
 #include "analysis/soak/fleet.h"
 #include "judge/hints_soak.h"
 
@@ -65,6 +67,12 @@ static void add_outcome(struct showcase *s, struct block *table,
     if (text_equal(outcome->key, "soak.duration") &&
         worst->record.kind == VALUE_NUMBER && worst->record.number < 2)
         value.text = soak_time_text(s->d->arena, worst->record.number * 3600);
+    if (text_equal(outcome->key, "soak.bit_error_rate") &&
+        worst->record.kind == VALUE_NUMBER)
+        value.text = SAY(s->d, "%.2g", worst->record.number);
+    const char *time = showcase_label(worst, "time");
+    if (time && value.mark > MARK_PASS && !value.detail)
+        value.detail = SAY(s->d, "from %.*s", (int)strcspn(time, "/"), time);
     if (value.mark > MARK_PASS)
         place.text = soak_place_name(s->d->arena, worst->record.labels);
     if (place.text && failed > 1)
