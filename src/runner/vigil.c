@@ -58,7 +58,7 @@ static void reach_again(struct vigil *vigil, const string_list *nodes)
     string_list lost = lost_among(&arena, executor, nodes);
     if (runner->until_us && runner->until_us < until_us)
         until_us = runner->until_us;
-    if (!interrupt_requested())
+    if (lost.count && !interrupt_requested())
         runner_say(runner->request, "stage soak: waiting up to %g s for %s: %s",
                    rejoin_s, hostlist_compress(&arena, &lost),
                    executor->report(executor, lost.items[0]).problem);
