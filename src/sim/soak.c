@@ -101,6 +101,11 @@ bool sim_mishap_is_on(const struct sim_mishap *mishap, double at_s)
     return mishap && mishap->node && at_s >= mishap->from_s && at_s < mishap->until_s;
 }
 
+double sim_soak_booted_s(const struct sim_mishap *reboot)
+{
+    return (reboot->from_s + reboot->until_s) / 2;
+}
+
 double sim_soak_pace(const struct sim_cluster *cluster, double at_s)
 {
     const struct sim_mishap *decline = &cluster->soak.mishaps[SIM_DECLINE],

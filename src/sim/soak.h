@@ -62,6 +62,8 @@ const struct sim_mishap *sim_soak_mishap(const struct sim_cluster *cluster,
 /* From 0 before it to 1 after it; 0 for NULL. */
 double sim_mishap_progress(const struct sim_mishap *mishap, double at_s);
 bool sim_mishap_is_on(const struct sim_mishap *mishap, double at_s);
+/* When the new kernel starts; the node answers only later. */
+double sim_soak_booted_s(const struct sim_mishap *reboot);
 /* The share of its rate that the mishaps leave to the load. */
 double sim_soak_pace(const struct sim_cluster *cluster, double at_s);
 /* How much warmer than on average the room is, in C. */

@@ -84,7 +84,7 @@ void sim_sensors_open(struct sim_sensors *sensors, struct sim_call *call, double
                                     call->random, .ports_read_s = at_s};
     sensors->booted_s = -DAY_S * sim_random_between(&identity, 1, 10);
     if (reboot && at_s >= reboot->until_s)
-        sensors->booted_s = (reboot->from_s + reboot->until_s) / 2;
+        sensors->booted_s = sim_soak_booted_s(reboot);
     sensors->room_gain = sim_random_between(&identity, 0.6, 1.4);
     sensors->settles_s = sim_random_between(&identity, 120, 600);
     sensors->process_kib = 2.4e6 * sim_random_noise(&identity, 0.02);

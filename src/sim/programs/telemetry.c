@@ -141,9 +141,24 @@ const struct sim_program sim_telemetry = {
     .answer = watch,
 };
 
+/* It is asked only after the reboot. */
 static void look_back(struct sim_call *call, struct sim_answer *answer)
 {
-    struct sim_capture capture = sim_begin(call, answer, "aftermath", VERSION, "");
+    const struct sim_mishap *reboot = &call->cluster->soak.mishaps[SIM_REBOOT];
+    struct arena arena = {0};
+    struct sim_capture capture = sim_begin(
+        call, answer, "aftermath", VERSION,
+        arena_printf(
+            &arena,
+            ", 'boot_id': '%s', 'uptime': %.0f, 'old_boot_id': '%s', 'rebooted': true",
+            call->node->boot_ids[1], sim_soak_now(call) - sim_soak_booted_s(reboot),
+            call->node->boot_ids[0]));
+    arena_release(&arena);
+    sim_observe(&capture, "'source': 'journal', 'lines': []");
+    sim_observe(
+        &capture,
+        "'source': 'pstore', 'lines': ['Kernel panic - not syncing: Fatal exception']");
+    sim_observe(&capture, "'source': 'bmc', 'lines': []");
     sim_observe(&capture, "'end': 'aftermath'");
     answer->prints_us = answer->ends_us = READY_US;
 }
