@@ -12,12 +12,11 @@ void review_add_event(struct review *review, const char *metric,
                       const struct incident *incident)
 {
     VEC_PUSH(review->arena, &review->course.events,
-             (struct course_event){metric, fmax(incident->from_s, 0),
-                                   fmax(incident->until_s, 0), node ? node->name : NULL,
-                                   part && part->port ? part->port->name : NULL,
-                                   incident->text,
-                                   part && part->gpu ? part->gpu->index : -1,
-                                   incident->planned != NULL});
+             (struct course_event){
+                 metric, fmax(incident->from_s, 0), fmax(incident->until_s, 0),
+                 node ? node->name : NULL, part && part->port ? part->port->name : NULL,
+                 incident->text, part && part->gpu ? part->gpu->index : -1,
+                 incident->planned != NULL});
 }
 
 static void list_part(struct review *review, const struct soak_node *node,

@@ -118,10 +118,11 @@ static bool tells_of_trouble(const json_t *json)
 {
     static const char *const events[] = {"fault", "silent", "lost", NULL};
     const char *event = json_get_text(json, "train");
-    return event ? text_index(event, events) >= 0 ||
-                       (text_equal(event, "exit") && !json_object_get(json, "stopped") &&
-                        json_get_integer(json, "code", -1) != 0)
-                 : json_get_text(json, "fault") != NULL;
+    return event
+               ? text_index(event, events) >= 0 ||
+                     (text_equal(event, "exit") && !json_object_get(json, "stopped") &&
+                      json_get_integer(json, "code", -1) != 0)
+               : json_get_text(json, "fault") != NULL;
 }
 
 static void keep(struct soak_account *account, const json_t *json,
@@ -152,7 +153,8 @@ void leader_take(struct soak_account *account, struct soak_member *member,
     json_t *json = piece_json(line);
     if (!json)
         load_doubt(account, line->number, "this line of the load is garbled");
-    else if ((account->is_training ? step_take : pass_take)(account, member, json, line))
+    else if ((account->is_training ? step_take : pass_take)(account, member, json,
+                                                            line))
         keep(account, json, line);
     json_decref(json);
 }

@@ -30,8 +30,10 @@ static const struct labels *weaker(struct reading *reading, const struct labels 
     if (text_equal(labels_get(a, "transport"), "socket") ||
         text_equal(labels_get(b, "transport"), "socket"))
         facts = reading_label(reading, facts, "transport", "socket");
-    facts = reading_label(reading, facts, "nccl_settings", labels_get(a, "nccl_settings"));
-    return reading_label(reading, facts, "nccl_settings", labels_get(b, "nccl_settings"));
+    facts =
+        reading_label(reading, facts, "nccl_settings", labels_get(a, "nccl_settings"));
+    return reading_label(reading, facts, "nccl_settings",
+                         labels_get(b, "nccl_settings"));
 }
 
 void load_add_facts(const struct emitter *e)
@@ -46,7 +48,8 @@ void load_add_facts(const struct emitter *e)
     }
     if (facts)
         e->run->facts = labels_merge(e->reading->pool, facts, e->run->facts);
-    reading_fact_integer(e->reading, e->run, "size", account->size ? account->size : -1);
+    reading_fact_integer(e->reading, e->run, "size",
+                         account->size ? account->size : -1);
 }
 
 static void emit_goodput(const struct emitter *e)

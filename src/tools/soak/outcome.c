@@ -77,15 +77,16 @@ static void hear_finding(struct hearing *hearing, const struct finding *finding)
 static void hear_facts(struct hearing *hearing, const struct labels *facts)
 {
     static const char *const carried[] = {
-        "hosts",     "nodes",         "ranks",        "gpus",    "op",
-        "transport", "network",       "gpudirect",    "nvls",    "sharp",
-        "offload",   "nccl_settings", "nccl_version", "datatype", "algorithm",
-        "gpu_model", "accelerator",   NULL};
+        "hosts",        "nodes",     "ranks",     "gpus",
+        "op",           "transport", "network",   "gpudirect",
+        "nvls",         "sharp",     "offload",   "nccl_settings",
+        "nccl_version", "datatype",  "algorithm", "gpu_model",
+        "accelerator",  NULL};
     VEC_EACH(label, facts)
         if (text_index(label->key, carried) >= 0)
-            VEC_PUSH(hearing->arena, &hearing->outcome.facts,
-                     (struct label){copy(hearing, label->key),
-                                    copy(hearing, label->value)});
+            VEC_PUSH(
+                hearing->arena, &hearing->outcome.facts,
+                (struct label){copy(hearing, label->key), copy(hearing, label->value)});
     hearing->hosts = copy(hearing, labels_get(facts, "hosts"));
     hearing->ranks = labels_integer(facts, "ranks", 0);
     hearing->is_on_cpus = text_equal(labels_get(facts, "accelerator"), "cpu");
@@ -109,7 +110,8 @@ static void hear_run(void *context, const struct run *run)
         outcome->failure = (struct incident){
             .count = 1, .line = line, .text = copy(hearing, run->reason)};
     } else if (run->status == RUN_INCOMPLETE &&
-               run->reason_line < account->open.kept_lines.count + !account->open.has_end) {
+               run->reason_line <
+                   account->open.kept_lines.count + !account->open.has_end) {
         /* At the end it only misses the rows that the passes stand for. */
         hearing->doubt = copy(hearing, run->reason);
         hearing->doubt_line = line;
@@ -207,12 +209,14 @@ struct leg_outcome leg_outcome(struct arena *arena, const struct soak_account *a
     find_failure(&hearing);
     outcome->unfit = find_unfitness(&hearing);
     outcome->unfit_line = hearing.doubt_line ? hearing.doubt_line : leg->line;
-    bool is_lost = !isnan(leg->lost_s) || !isnan(leg->sampler_ended_s);
-    outcome->ending = !leg->is_over                ? "cut"
-                      : leg->is_interrupted        ? "interrupted"
-                      : outcome->failure.count > 0 ? "failed"
-                      : is_lost                    ? "lost"
-                      : outcome->unfit             ? "unfit"
-                                                   : "finished";
+    bool is_lost = !isnan(leg->lost_s) || !isnan(leg->sampler_ended_s),
+         has_failed =
+             outcome->failure.count > 0 || outcome->wrong > 0 || leg->wrong.count;
+    outcome->ending = !leg->is_over         ? "cut"
+                      : leg->is_interrupted ? "interrupted"
+                      : has_failed          ? "failed"
+                      : is_lost             ? "lost"
+                      : outcome->unfit      ? "unfit"
+                                            : "finished";
     return *outcome;
 }

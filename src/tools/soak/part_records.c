@@ -80,7 +80,8 @@ static void emit_port(const struct emitter *e, const struct soak_node *node,
     emit_counter(e, "soak.flaps", node, part, place, BIT(P_FLAPS));
     emit_counter(e, "soak.link_errors", node, part, place,
                  BIT(P_BIT_ERRORS) | BIT(P_ERRORS));
-    emit_known(e, "soak.bit_error_rate", part->bits > 0 ? errors.count / part->bits : NAN,
+    emit_known(e, "soak.bit_error_rate",
+               part->bits > 0 ? errors.count / part->bits : NAN,
                doubt_of(part, BIT(P_BIT_ERRORS)), place, errors);
 }
 

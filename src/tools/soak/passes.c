@@ -27,6 +27,7 @@ static void take_pass(struct soak_account *account, struct soak_member *member,
     struct leg_state *open = &account->open;
     struct soak_leg *leg = account_leg(account);
     int64_t number = json_get_integer(json, "pass", 0),
+            count = json_get_integer(json, "passes", 1),
             size = json_get_integer(json, "size", 0);
     double ms = json_get_number(json, "t", -1),
            took_s = json_get_number(json, "took", -1) / 1e3,
@@ -40,7 +41,7 @@ static void take_pass(struct soak_account *account, struct soak_member *member,
     }
     if (number > 0 && number <= open->number)
         return;
-    if (number != open->number + 1)
+    if (number < 1 || count != number - open->number)
         load_doubt(account, line->number, "a pass before this one is missing");
     open->number = number > 0 ? number : open->number;
     if (json_get_integer(json, "checked", 0) < 1 || wrong < 0) {
@@ -56,7 +57,7 @@ static void take_pass(struct soak_account *account, struct soak_member *member,
     double at_s = load_advance(account, member, ms, took_s, false, line);
     account->size = size;
     account->has_checked = true;
-    leg->passes++;
+    leg->passes += count > 0 && count <= INT32_MAX ? count : 1;
     load_add_rate(account,
                   (double)size / 1e9 *
                       collective_bus_factor(open->op, (int64_t)open->ranks.count),

@@ -49,15 +49,15 @@ static struct soak_account *find_account(struct soak_book *book,
         first = *entry;
     }
     struct soak_account *account = ARENA_NEW(&book->arena, struct soak_account);
-    *account = (struct soak_account){
-        &book->arena,
-        *source,
-        arena_strdup(&book->arena, soak),
-        text_equal(load, "train"),
-        .course = {arena_strdup(&book->arena, load), line->at_us,
-                   json_get_number(preface, "interval", 0)},
-        .rate = NAN,
-        .line = line->number};
+    *account =
+        (struct soak_account){&book->arena,
+                              *source,
+                              arena_strdup(&book->arena, soak),
+                              text_equal(load, "train"),
+                              .course = {arena_strdup(&book->arena, load), line->at_us,
+                                         json_get_number(preface, "interval", 0)},
+                              .rate = NAN,
+                              .line = line->number};
     account->soak_began_s = first ? account_time(account, first->course.began_us) : 0;
     series_clear(&account->course.rate, 1);
     series_clear(&account->course.checkpoint_s, 1);

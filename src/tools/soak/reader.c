@@ -36,7 +36,8 @@ static int take(void *state, const struct source *source, const char *text,
                 size_t length, struct error *err)
 {
     struct soak_book *book = state;
-    uint64_t key = hash_bytes(length, text, length < TELLING_BYTES ? length : TELLING_BYTES);
+    uint64_t key =
+        hash_bytes(length, text, length < TELLING_BYTES ? length : TELLING_BYTES);
     if (!map_mark(&book->arena, &book->pieces, &key, sizeof key))
         return 0;
     struct piece_reader reader = piece_open(text, length, source->lines_before);
@@ -62,7 +63,8 @@ static int emit(void *state, struct reading *reading, struct error *err)
     for (size_t i = 0; i < book->accounts.count && result == 0; i++) {
         struct review review =
             review_account(&reading->scratch, book->accounts.items[i], false);
-        /* A soak is as old as its first leg, and its legs' endings are in its figures. */
+        /* A soak is as old as its first leg, and its legs' endings are in its figures.
+         */
         struct source source = review.account->source;
         source.ending = ENDING_EXIT;
         source.code = 0;

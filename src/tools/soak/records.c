@@ -42,8 +42,9 @@ const struct labels *emitter_place(const struct emitter *e,
     labels = reading_label(reading, labels, "rail", part->rail);
     if (!slash)
         return reading_label(reading, labels, "nic", name);
-    labels = reading_label(reading, labels, "device",
-                           arena_strndup(e->review->arena, name, (size_t)(slash - name)));
+    labels =
+        reading_label(reading, labels, "device",
+                      arena_strndup(e->review->arena, name, (size_t)(slash - name)));
     return reading_label_integer(reading, labels, "port", integer_after(slash, "/"));
 }
 
@@ -155,12 +156,12 @@ static void list_planned(const struct emitter *e, const struct course_event *eve
                        : event->gpu >= 0 ? arena_printf(arena, " on GPU %d", event->gpu)
                                          : "";
     add_finding(
-        e, &(struct finding){SEVERITY_P3, event->node,
-                             arena_printf(arena, "planned, and left out of %s: %s%s (%s)",
-                                          event->metric,
-                                          secrets_masked(arena, event->text, NULL), part,
-                                          describe_time(e, event->from_s, event->until_s)),
-                             .line = e->run->line});
+        e, &(struct finding){
+               SEVERITY_P3, event->node,
+               arena_printf(arena, "planned, and left out of %s: %s%s (%s)",
+                            event->metric, secrets_masked(arena, event->text, NULL),
+                            part, describe_time(e, event->from_s, event->until_s)),
+               .line = e->run->line});
 }
 
 static void add_findings(const struct emitter *e)
@@ -235,8 +236,8 @@ static int emit_parts(struct emitter *e, const trend_list *trends, struct error 
     add_findings(e);
     if (reading_open(e->reading, e->run, err) < 0)
         return -1;
-    reading_number(e->reading, e->run, "soak.legs", (double)review->outcomes.count, NULL,
-                   NULL, line);
+    reading_number(e->reading, e->run, "soak.legs", (double)review->outcomes.count,
+                   NULL, NULL, line);
     reading_text(e->reading, e->run, "soak.ending", VEC_LAST(&review->outcomes)->ending,
                  NULL, line);
     emit_setbacks(e);

@@ -138,7 +138,8 @@ static void review_load(struct review *review, const struct soak_leg *leg,
     VEC_EACH(kept, &leg->wrong) {
         struct incident wrong = *kept;
         wrong.text = wrong.text ? wrong.text : outcome->wrong_text;
-        VEC_PUSH(review->arena, &review->wrong, (struct blamed_incident){wrong, source});
+        VEC_PUSH(review->arena, &review->wrong,
+                 (struct blamed_incident){wrong, source});
     }
     if (outcome->wrong > 0 && !leg->wrong.count)
         VEC_PUSH(review->arena, &review->wrong,

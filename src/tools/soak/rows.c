@@ -29,9 +29,9 @@ static const struct counter counters[PART_KINDS][6] = {
      {P_RESENT, PORT_RESENT}}};
 
 /* A row that lacks one of these, although its part has shown it, is no sample. */
-static const unsigned essential[PART_KINDS] = {
-    BIT(G_CLOCK) | BIT(G_TEMPERATURE) | BIT(G_THROTTLE) | BIT(G_UNCORRECTED),
-    BIT(P_UP) | BIT(P_FLAPS), BIT(H_MEMORY)};
+static const unsigned essential[PART_KINDS] = {BIT(G_CLOCK) | BIT(G_TEMPERATURE) |
+                                                   BIT(G_THROTTLE) | BIT(G_UNCORRECTED),
+                                               BIT(P_UP) | BIT(P_FLAPS), BIT(H_MEMORY)};
 
 /* A blank and a number, or -1 for a dash. Returns what follows, or NULL. */
 static const char *scan_value(const char *at, int64_t *value)
@@ -94,10 +94,11 @@ static int64_t rise_of(struct soak_account *account, const struct soak_node *nod
         return now - before;
     if (counter->name && !(part->may_fall & BIT(counter->column))) {
         struct arena scratch = {0};
-        account_remark(account, SEVERITY_P2, node->name, row->line,
-                       "the counter of %s of %s was reset without a reboot, so some may "
-                       "be uncounted",
-                       counter->name, part_name(&scratch, part));
+        account_remark(
+            account, SEVERITY_P2, node->name, row->line,
+            "the counter of %s of %s was reset without a reboot, so some may "
+            "be uncounted",
+            counter->name, part_name(&scratch, part));
         arena_release(&scratch);
     }
     return now;
@@ -174,11 +175,10 @@ static void see_port(struct soak_part *part, const struct row *row)
     double seconds = row->at_s - part->values_s[P_SENT];
     part->was_up |= row->values[P_UP] != 0;
     part->levels[PORT_RATE] = level_of(row, P_RATE);
-    part->levels[PORT_TRAFFIC] =
-        part->values[P_SENT] >= 0 && sent_kb >= 0 && seconds > 0 &&
-                !isnan(part->levels_s)
-            ? (float)((double)sent_kb * 8 / 1e3 / seconds)
-            : NAN;
+    part->levels[PORT_TRAFFIC] = part->values[P_SENT] >= 0 && sent_kb >= 0 &&
+                                         seconds > 0 && !isnan(part->levels_s)
+                                     ? (float)((double)sent_kb * 8 / 1e3 / seconds)
+                                     : NAN;
     if (part->values[P_BIT_ERRORS] >= 0 && row->values[P_BIT_ERRORS] >= 0 &&
         row->values[P_RATE] > 0 && row->values[P_UP] != 0)
         part->bits += (double)row->values[P_RATE] * 1e6 *

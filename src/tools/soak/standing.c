@@ -16,8 +16,11 @@ static struct standing_node node_standing(struct arena *arena,
 {
     const struct soak_node *node = own->node;
     struct standing_node standing = {
-        node->name, node->boot_id,   own->watched_s,
-        own->gap_s, node->sampled_s,
+        node->name,
+        node->boot_id,
+        own->watched_s,
+        own->gap_s,
+        node->sampled_s,
         node->absences.count && isnan(VEC_LAST(&node->absences)->back_s)};
     VEC_EACH(entry, &node->parts) {
         const struct soak_part *part = *entry;
@@ -56,7 +59,7 @@ struct soak_standing soak_book_standing(struct arena *arena,
                                      .is_open = !account_leg(account)->is_over,
                                      .ending = VEC_LAST(&review.outcomes)->ending,
                                      .rate = account->rate,
-                                     .rate_unit = !account->is_training  ? "GB/s"
+                                     .rate_unit = !account->is_training   ? "GB/s"
                                                   : account->lacks_tokens ? "steps/s"
                                                                           : "tokens/s",
                                      .progress_s = NAN,

@@ -45,8 +45,8 @@ static void take_launch(const struct event *event)
         account_leg(account)->fault_s = NAN;
     }
     open->ranks.count = 0;
-    for (int64_t i = 0; each <= MOST_PARTS && i < nodes && (size_t)i < open->hosts.count;
-         i++)
+    for (int64_t i = 0;
+         each <= MOST_PARTS && i < nodes && (size_t)i < open->hosts.count; i++)
         load_place_ranks(account, open->hosts.items[i], i * each, each);
     open->is_alive = false;
     open->progress_ms = NAN;

@@ -40,15 +40,17 @@ static void see_xid(struct soak_account *account, struct soak_member *member,
         return;
     struct arena scratch = {0};
     const char *meaning = message->meaning ? message->meaning : "",
-               *text = message->code < 0
-                           ? meaning
-                           : arena_printf(&scratch, "%s %d: %.120s",
-                                          message->source == SOURCE_GPU ? "Xid" : "SXid",
-                                          message->code, meaning);
+               *text =
+                   message->code < 0
+                       ? meaning
+                       : arena_printf(&scratch, "%s %d: %.120s",
+                                      message->source == SOURCE_GPU ? "Xid" : "SXid",
+                                      message->code, meaning);
     if (message->weight == XID_FAULT)
-        incident_add(account->arena, &log->counted,
-                     (struct incident){at_s, at_s, 1, line->number, text,
-                                       account_planned(account, node->name, at_s, at_s)});
+        incident_add(
+            account->arena, &log->counted,
+            (struct incident){at_s, at_s, 1, line->number, text,
+                              account_planned(account, node->name, at_s, at_s)});
     else
         account_remark(account, SEVERITY_P3, node->name, line->number,
                        "in the soak, %s had %s",
@@ -74,8 +76,9 @@ void xid_take_event(struct soak_account *account, struct soak_member *member,
     if (code > MOST_CODE || xid_parse(words, &message) != XID_FOUND)
         node_blind(member->node, line->number, "this Xid event is garbled");
     else if (!member->is_watched_twice || !needs_words(code))
-        see_xid(account, member, (size_t)index < gpus->count ? gpus->items[index] : NULL,
-                &message, BY_NVML, json, line);
+        see_xid(account, member,
+                (size_t)index < gpus->count ? gpus->items[index] : NULL, &message,
+                BY_NVML, json, line);
 }
 
 static struct soak_part *gpu_at(const struct soak_node *node,
