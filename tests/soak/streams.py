@@ -105,7 +105,7 @@ class Stream:
 
     def collective_opening(self):
         yield {"shakedown": "collective", "version": 1, "side": "leader",
-               "hosts": list(self.nodes), "datatype": "float",
+               "hosts": list(self.nodes), "datatype": "float", "loop": 600,
                "sweeps": [{"op": "all_reduce", "sizes": [SIZE], "repeats": 1}]}  # fmt: skip
         for position, name in enumerate(self.nodes):
             first = position * self.ranks
