@@ -17,6 +17,7 @@
 /* A whole probe has two minutes, and must get to the GPUs whatever hangs here. */
 enum { COMMAND_MS = 30000, ALL_MS = 90000, PORTS_MS = 60000, OUTPUT_LIMIT = 64 << 20 };
 enum { LSPCI, DMESG, JOURNALCTL, IPMITOOL, GREP, MLXLINK, PERFQUERY };
+_Static_assert(PERFQUERY + 1 == PRIVILEGED_OLD_JOURNAL, "one list");
 
 const char *const privileged_commands[] = {
     [LSPCI] = "lspci -D -vvv",
@@ -26,24 +27,31 @@ const char *const privileged_commands[] = {
     [GREP] = ("grep -rs --include=current_value . " BIOS_SETTINGS),
     [MLXLINK] = "mlxlink -d DEVICE -m -c --json",
     [PERFQUERY] = "perfquery -C DEVICE -P PORT",
+    [PRIVILEGED_OLD_JOURNAL] =
+        "journalctl -k -b BOOT -n 300 -q --no-pager -o short-unix",
+    [PRIVILEGED_PSTORE] = ("grep -rhs --include=dmesg* . " PSTORE " " PSTORE_ARCHIVE),
+    [PRIVILEGED_BMC_EVENTS] = "ipmitool -I open sel elist last 100",
+    [PRIVILEGED_BMC_TIME] = "ipmitool -I open sel time get",
     NULL};
 
 struct session {
     struct capture *capture;
     int64_t end_us;
+    const char *boot_id;
 };
 
 /* The words to run, once they are printed; NULL if the program is not installed. sudo
  * gets the bare name, so that its own secure path and rules choose what root runs. */
-static const char *const *announce(struct arena *arena, int command, const char *device,
-                                   const char *port)
+static const char *const *announce(const struct session *session, int command,
+                                   const char *device, const char *port)
 {
+    struct arena *arena = &session->capture->arena;
     string_list words = text_split(arena, privileged_commands[command], ' '),
                 argv = {0};
     const char *program = capture_program(arena, words.items[0], true);
     if (!program)
         return NULL;
-    if (geteuid() != 0) {
+    if (geteuid() != 0 && session->capture->sudo) {
         VEC_PUSH(arena, &argv, "sudo");
         VEC_PUSH(arena, &argv, "-n");
     } else if (!capture_program(arena, words.items[0], false)) {
@@ -53,8 +61,10 @@ static const char *const *announce(struct arena *arena, int command, const char 
         VEC_PUSH(arena, &argv,
                  !strcmp(*word, "DEVICE") ? device
                  : !strcmp(*word, "PORT") ? port
+                 : !strcmp(*word, "BOOT") ? session->boot_id
                                           : *word);
-    fprintf(stderr, "shakedown: running %s\n", text_join(arena, &argv, " "));
+    if (session->capture->sudo)
+        fprintf(stderr, "shakedown: running %s\n", text_join(arena, &argv, " "));
     VEC_PUSH(arena, &argv, NULL);
     return argv.items;
 }
@@ -69,7 +79,7 @@ static int64_t time_allowed_ms(const struct session *session)
 static char *run(const struct session *session, int command, const char **problem)
 {
     struct arena *arena = &session->capture->arena;
-    const char *const *argv = announce(arena, command, NULL, NULL);
+    const char *const *argv = announce(session, command, NULL, NULL);
     struct process_result result;
     *problem = "it is not installed";
     if (!argv)
@@ -78,9 +88,11 @@ static char *run(const struct session *session, int command, const char **proble
                                           .deadline_ms = time_allowed_ms(session),
                                           .output_limit = OUTPUT_LIMIT},
                 &result);
-    /* grep ends with 2 if it could read only some of the files. */
+    /* grep ends with 2 if it could read only some of the files, and 1 if they are
+     * empty. */
     bool is_good = result.ending == ENDING_EXIT &&
-                   (result.code == 0 || (command == GREP && result.out.length));
+                   (result.code == 0 || (command == GREP && result.out.length) ||
+                    (command == PRIVILEGED_PSTORE && !result.err.length));
     char *text = is_good ? arena_strdup(arena, buffer_text(&result.out)) : NULL;
     *problem = arena_printf(
         arena, "it %s%s%.200s", ending_describe(arena, result.ending, result.code),
@@ -177,7 +189,7 @@ static void capture_links(const struct session *session)
             text_starts(device, "mlx4") ||
             path_exists(path_join(&capture->arena, *path, "device/physfn")))
             continue;
-        const char *const *argv = announce(&capture->arena, MLXLINK, device, NULL);
+        const char *const *argv = announce(session, MLXLINK, device, NULL);
         if (argv)
             capture_command(capture,
                             arena_printf(&capture->arena, "mlxlink %s", device), argv,
@@ -202,7 +214,7 @@ static void capture_missing_counters(const struct session *session)
             !char_is_alpha(*device) ||
             capture_has(capture, *path, "counters/link_downed"))
             continue;
-        const char *const *argv = announce(arena, PERFQUERY, device, port);
+        const char *const *argv = announce(session, PERFQUERY, device, port);
         if (argv)
             capture_command(capture,
                             arena_printf(arena, "perfquery %s/%s", device, port), argv,
@@ -216,6 +228,15 @@ static bool is_this_machine(const struct capture *capture)
         fputs("shakedown: --sudo runs nothing with --root, which is not this machine\n",
               stderr);
     return !*capture->root;
+}
+
+char *privileged_run(struct capture *capture, enum privileged_command command,
+                     const char *boot_id, int64_t end_us, const char **problem)
+{
+    *problem = "nothing is run with --root";
+    return *capture->root ? NULL
+                          : run(&(struct session){capture, end_us, boot_id},
+                                (int)command, problem);
 }
 
 void capture_privileged_ports(struct capture *capture)
