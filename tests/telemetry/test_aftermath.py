@@ -44,7 +44,7 @@ def test_syslog_and_pstore_are_read_as_far_as_they_bear_on_this_loss(sd):
     found = texts(run, "P2")
     assert "Xid 79" in found and "a kernel panic" in found and len(found.splitlines()) == 2
     assert [each["value"] for each in run["measurements"]] == [1, 90]
-    asked = [f["next"] for f in run["findings"] if "administrator" in f["text"]]
+    asked = [f["text"] for f in run["findings"] if "administrator" in f["text"]]
     assert OLD.replace("-", "") in asked[0] and "sel elist" in asked[1]
 
 

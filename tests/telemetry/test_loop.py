@@ -19,6 +19,8 @@ def test_short_passes_are_folded_and_the_transport_is_shown_first(sd):
         assert line["checked"] == line["passes"] * 2 * 2 * 1024 and line["mean_us"] >= 2000
     before = report.lines[: report.lines.index(passes[0])]
     assert {line["node"] for line in before if "via NET/IB" in line.get("log", "")} == {"a", "b"}
+    here = report.having("hostname")[0]
+    report.text = report.text.replace(here["boot_id"], "another machine", 1)
     (run,) = sd.parse(sd.write("whole", report.text))
     assert run["status"] == "ok"
     assert "collective.busbw" in [each["metric"] for each in run["measurements"]]

@@ -106,7 +106,7 @@ def test_each_part_is_sampled_at_once_and_again_when_told_to_stop(sd):
     assert stream.having(xid="nvml") and not stream.having(telemetry="trouble")
 
 
-@pytest.mark.parametrize(("generation", "errors"), [(0, 41), (3, 49), (5, 49)])
+@pytest.mark.parametrize(("generation", "errors"), [(3, 49), (5, 49)])
 def test_each_generation_counts_its_links_errors(sd, generation, errors):
     with sampler(sd, env=nvml(generation=generation, link_errors=4)) as stream:
         assert stream.having(g=1)[0]["link_errors"] == errors

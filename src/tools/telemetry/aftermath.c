@@ -188,13 +188,10 @@ static void read_source(struct inquest *inquest, const json_t *json)
         since -= json_get_number(first, "uptime", 0);
     inquest->source = title_of(source);
     if (json_get_text(json, "error"))
-        reading_finding(inquest->reading, inquest->observed->run, SEVERITY_P3,
-                        inquest->line,
-                        ask ? pool_intern(inquest->reading->pool,
-                                          arena_printf(inquest->arena, "sudo %s", ask))
-                            : NULL,
-                        "%s was not read (%.200s); ask an administrator for it",
-                        inquest->source, json_get_text(json, "error"));
+        reading_finding(
+            inquest->reading, inquest->observed->run, SEVERITY_P3, inquest->line, NULL,
+            "%s was not read (%.200s); ask an administrator for `%.200s`",
+            inquest->source, json_get_text(json, "error"), ask ? ask : "it");
     VEC_EACH(line, &lines)
         if (text_equal(source, "bmc"))
             read_bmc_line(inquest, *line, since);
