@@ -209,12 +209,14 @@ struct leg_outcome leg_outcome(struct arena *arena, const struct soak_account *a
     find_failure(&hearing);
     outcome->unfit = find_unfitness(&hearing);
     outcome->unfit_line = hearing.doubt_line ? hearing.doubt_line : leg->line;
-    bool is_lost = !isnan(leg->lost_s) || !isnan(leg->sampler_ended_s);
-    outcome->ending = !leg->is_over                ? "cut"
-                      : leg->is_interrupted        ? "interrupted"
-                      : outcome->failure.count > 0 ? "failed"
-                      : is_lost                    ? "lost"
-                      : outcome->unfit             ? "unfit"
-                                                   : "finished";
+    bool is_lost = !isnan(leg->lost_s) || !isnan(leg->sampler_ended_s),
+         has_failed =
+             outcome->failure.count > 0 || outcome->wrong > 0 || leg->wrong.count;
+    outcome->ending = !leg->is_over         ? "cut"
+                      : leg->is_interrupted ? "interrupted"
+                      : has_failed          ? "failed"
+                      : is_lost             ? "lost"
+                      : outcome->unfit      ? "unfit"
+                                            : "finished";
     return *outcome;
 }
