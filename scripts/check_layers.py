@@ -16,7 +16,7 @@ LAYERS = [
     ["runner"],
     ["report"],
     ["seal"],
-    ["export"],
+    ["export", "fingerprint"],
     ["cli"],
 ]
 LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}

@@ -2,6 +2,7 @@
 /* The rows of the catalogue. */
 
 #include "evidence/catalogue.h"
+#include "evidence/lasting.h"
 
 #define FACT BETTER_NEITHER, CLASS_COVERAGE
 #define MORE BETTER_HIGHER, CLASS_PERFORMANCE

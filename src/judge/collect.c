@@ -14,7 +14,7 @@ enum { REJECTED_VALUES_KEPT = 6 };
 /* Where the records of one metric go. */
 struct route {
     VEC(struct tally *) tallies;
-    bool is_software, of_one_node, is_busbw, is_swept, is_training;
+    bool is_software, of_one_node, is_kept, is_busbw, is_swept, is_training;
     bool is_for_contention, is_inference;
     host_link_list *links; /* for the cabling gate; else NULL */
     bool is_service;
@@ -30,6 +30,7 @@ static const struct route *route_of(struct judge *judge, const char *metric)
     const struct metric_info *info = metric_find(metric);
     route->is_software = info && (info->flags & METRIC_SOFTWARE);
     route->is_service = services_need(metric);
+    route->is_kept = judge->keeps && judge->keeps(metric);
     route->is_busbw = strcmp(metric, "collective.busbw") == 0;
     route->is_swept = route->is_busbw || strcmp(metric, "rdma.bandwidth") == 0;
     route->of_one_node = info && metric_stages(metric) == STAGE_BIT(STAGE_NODE);
@@ -150,6 +151,11 @@ static void take_record(void *context, const struct run *run,
     struct judge *judge = context;
     const struct route *route = route_of(judge, record->metric);
     struct run_state *state = state_of(judge, run);
+    if (route->is_kept && !run->is_reference)
+        current_keep(
+            judge, state,
+            view_of(judge, facts_for(judge, route, run, record), record->labels),
+            record);
     if (route->is_busbw)
         note_top_figure(state, record);
     if (route->is_training)

@@ -8,6 +8,7 @@
 #include "base/decode.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "judge/current.h"
 #include "judge/frozen.h"
 #include "tools/tool.h"
 
@@ -364,6 +365,7 @@ int judge_folder(struct judgement *judgement, const struct judge_request *reques
     if (request->only_stages)
         contract_spare_all(judgement->contract);
     judgement->judge = judge_create(&terms);
+    current_begin(judgement->judge, request->keeps);
     /* A baseline holds only for the configuration that the node stage shows. */
     bool needs_nodes = request->only_stages && terms.contract->baseline.name;
     read_attempts(&audit, judgement->judge,

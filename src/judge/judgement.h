@@ -21,6 +21,8 @@ struct judge_request {
     const char *name;
     int64_t until;
     struct recall *recall; /* for a folder; may be NULL */
+    /* For a folder: the metrics to keep for judge/current.h. May be NULL. */
+    bool (*keeps)(const char *metric);
 };
 
 /* A verdict, and all that it points into. Release it whether or not it succeeded. */

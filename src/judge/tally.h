@@ -122,6 +122,8 @@ struct judge {
     VEC(struct change) changes;
     string_list problems, strangers, left_out;
     uint32_t order;
+    bool (*keeps)(const char *metric);
+    struct kept_page *kept_first, *kept_last;
     struct sweep_page *sweep_pages;
     struct contention *contention;
 };
@@ -264,6 +266,10 @@ const char *values_try(struct judge *judge, struct tally *tally,
 void uniform_judge(struct judge *judge, struct tally *tally, const struct group *group);
 void coverage_judge(struct judge *judge, struct tally *tally);
 void scope_judge(struct judge *judge);
+
+/* current.c: keep a record, whether or not a gate takes it. */
+void current_keep(struct judge *judge, struct run_state *state, const struct view *view,
+                  const struct record *record);
 
 /* sweeps.c: keep a bandwidth that no gate took, for the curves. */
 void sweeps_keep(struct judge *judge, struct run_state *state, const struct view *view,
