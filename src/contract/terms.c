@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "contract/contract.h"
 #include "contract/methods.h"
+#include "contract/term_changes.h"
 
 struct writer {
     struct arena *arena;
@@ -240,13 +241,12 @@ pair_list contract_terms(struct arena *arena, const struct contract *contract)
     return w.terms;
 }
 
-string_list contract_changes(struct arena *arena, const struct contract *before,
-                             const struct contract *after)
+string_list terms_changes(struct arena *arena, const pair_list *old,
+                          const pair_list *new)
 {
-    pair_list old = contract_terms(arena, before), new = contract_terms(arena, after);
     string_list changes = {0};
-    VEC_EACH(term, &new) {
-        const char *was = pairs_get(&old, term->key);
+    VEC_EACH(term, new) {
+        const char *was = pairs_get(old, term->key);
         if (!was)
             VEC_PUSH(arena, &changes,
                      arena_printf(arena, "added %s: %s", term->key, term->value));
@@ -255,10 +255,18 @@ string_list contract_changes(struct arena *arena, const struct contract *before,
                      arena_printf(arena, "%s was \"%s\" and is \"%s\"", term->key, was,
                                   term->value));
     }
-    VEC_EACH(term, &old)
-        if (!pairs_get(&new, term->key))
+    VEC_EACH(term, old)
+        if (!pairs_get(new, term->key))
             VEC_PUSH(arena, &changes,
                      arena_printf(arena, "removed %s: %s", term->key, term->value));
+    return changes;
+}
+
+string_list contract_changes(struct arena *arena, const struct contract *before,
+                             const struct contract *after)
+{
+    pair_list old = contract_terms(arena, before), new = contract_terms(arena, after);
+    string_list changes = terms_changes(arena, &old, &new);
     if (changes.count == 0)
         VEC_PUSH(arena, &changes, "its text changed, and none of its terms");
     return changes;

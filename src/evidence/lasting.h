@@ -5,4 +5,5 @@
 enum lasting_flag {
     METRIC_STEADY = 64,  /* nodes may differ in it, but a healthy one keeps it */
     METRIC_SERIAL = 128, /* names one part, wherever that is put */
+    METRIC_WEARS = 256,  /* a counter of which a healthy part gathers a few */
 };

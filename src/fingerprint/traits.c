@@ -51,10 +51,9 @@ bool counter_is_exact(const struct metric_info *info)
 double noise_floor(const struct metric_info *info, double value)
 {
     double size = fabs(value);
+    bool has_strays = info->class == CLASS_PERFORMANCE || (info->flags & METRIC_WEARS);
     if (trait_kind_of(info) == TRAIT_COUNTER)
-        return counter_is_exact(info)             ? 0
-               : info->class == CLASS_PERFORMANCE ? sqrt(fmax(size, 1))
-                                                  : sqrt(size);
+        return counter_is_exact(info) ? 0 : sqrt(fmax(size, has_strays));
     if (info->better == BETTER_HIGHER)
         return size * RATE_FLOOR;
     return fmax(size * TIME_FLOOR, text_equal(info->unit, "%") ? POINTS_FLOOR : 0);
