@@ -128,11 +128,6 @@ static void add_unmeasured(struct comparing *comparing, const struct matching *m
     comparing_add(comparing, shift);
 }
 
-static bool has_value(const struct trait *trait)
-{
-    return trait && (trait->text || !isnan(trait->value));
-}
-
 static void compare_nodes(struct comparing *comparing, const struct node_print *before,
                           const struct node_print *after)
 {
@@ -143,9 +138,7 @@ static void compare_nodes(struct comparing *comparing, const struct node_print *
     VEC_EACH(trait, &before->traits) {
         uint64_t key = trait_key(trait);
         const struct trait *later = map_find(&matching.later, &key, sizeof key);
-        if (!has_value(trait))
-            continue;
-        if (has_value(later) &&
+        if (later &&
             !(trait->kind == TRAIT_FIGURE && comparing->result->classes_differ))
             compare_traits(comparing, (struct twin){before->name, trait, later});
         else

@@ -15,7 +15,9 @@ static const char *value_text(struct arena *arena, const struct trait *trait)
     const struct metric_info *info = metric_find(trait->metric);
     if (trait->text || !info || !info->unit)
         return trait->text ? trait->text : "unknown";
-    const char *unit = text_equal(info->unit, "count") ? "" : info->unit;
+    const char *unit =
+        text_equal(info->unit, "count") || text_equal(info->unit, "ratio") ? ""
+                                                                           : info->unit;
     return arena_printf(
         arena, "%s%s%s",
         number_format(trait->value, trait->kind == TRAIT_FIGURE ? 4 : 9).text,

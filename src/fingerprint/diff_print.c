@@ -51,7 +51,7 @@ static const char *gate_text(struct arena *arena, const struct gate_turn *turn)
                         (turn->after ? turn->after : turn->before)->id,
                         turn->before ? state_names[turn->before->state] : "not listed",
                         turn->after ? state_names[turn->after->state] : "not listed",
-                        turn->nodes.count ? "; " : "",
+                        turn->nodes.count ? "; involving " : "",
                         turn->nodes.count ? hostlist_compress(arena, &turn->nodes) : "",
                         turn->is_reworded ? "; its terms changed" : "");
 }
@@ -101,7 +101,7 @@ static void print_stale(struct printer *p)
         VEC_PUSH(arena, &lines, text_join(arena, &stale, ", "));
     if (owed.count)
         VEC_PUSH(arena, &lines,
-                 arena_printf(arena, "B has not run these again: %s",
+                 arena_printf(arena, "B has no gated result of: %s",
                               text_join(arena, &owed, ", ")));
     print_list(p, "Stages of A that the changes make stale", lines);
 }

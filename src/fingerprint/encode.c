@@ -39,7 +39,25 @@ static json_t *row_json(const struct trait *trait)
     return row;
 }
 
-static json_t *series_json(const struct trait *trait, json_t *rows)
+/* Nodes share their conditions, so the head lists each set once. */
+struct condition_table {
+    json_t *sets;
+    size_t *numbers; /* by the id of a set: its position, from 1 */
+};
+
+static size_t position_of(struct condition_table *table,
+                          const struct labels *conditions)
+{
+    size_t *number = &table->numbers[conditions->id];
+    if (!*number) {
+        json_array_append_new(table->sets, labels_as_text(conditions));
+        *number = json_array_size(table->sets);
+    }
+    return *number - 1;
+}
+
+static json_t *series_json(struct condition_table *table, const struct trait *trait,
+                           json_t *rows)
 {
     const struct metric_info *info = metric_find(trait->metric);
     json_t *series = json_object();
@@ -47,7 +65,8 @@ static json_t *series_json(const struct trait *trait, json_t *rows)
     json_put_text(series, "kind", trait_kind_names[trait->kind]);
     json_put_text(series, "unit", info ? info->unit : NULL);
     if (trait->conditions->count)
-        json_object_set_new(series, "conditions", labels_as_text(trait->conditions));
+        json_put_number(series, "conditions",
+                        (double)position_of(table, trait->conditions));
     json_object_set_new(series, "parts", rows);
     return series;
 }
@@ -59,7 +78,8 @@ static void add_line(struct buffer *out, json_t *line)
     json_decref(line);
 }
 
-static void add_node(struct buffer *out, const struct node_print *node)
+static void add_node(struct buffer *out, struct condition_table *table,
+                     const struct node_print *node)
 {
     json_t *line = json_object(), *all = json_array(), *rows = NULL;
     json_object_set_new(line, "node", json_text(node->name));
@@ -67,7 +87,7 @@ static void add_node(struct buffer *out, const struct node_print *node)
     VEC_EACH(trait, &node->traits) {
         if (!rows || trait[-1].metric != trait->metric ||
             trait[-1].conditions != trait->conditions)
-            json_array_append_new(all, series_json(trait, rows = json_array()));
+            json_array_append_new(all, series_json(table, trait, rows = json_array()));
         json_array_append_new(rows, row_json(trait));
     }
     add_line(out, line);
@@ -119,17 +139,22 @@ static json_t *outcome_json(const struct fingerprint *print)
 void fingerprint_encode(const struct fingerprint *print, struct buffer *out)
 {
     struct buffer body = {0};
+    struct arena scratch = {0};
+    struct condition_table table = {
+        json_array(), ARENA_ARRAY(&scratch, size_t, print->pool.sets.count + 1)};
     json_t *index = json_array();
     VEC_EACH(node, &print->nodes) {
         json_array_append_new(index, json_pack("[oI]", json_text((*node)->name),
                                                (json_int_t)body.length));
-        add_node(&body, *node);
+        add_node(&body, &table, *node);
     }
-    add_node(&body, &print->fabric);
+    add_node(&body, &table, &print->fabric);
     add_line(&body, outcome_json(print));
-    add_line(out, json_pack("{sssisssoso}", "format", "shakedown-baseline", "version",
+    add_line(out, json_pack("{sssisssososo}", "format", "shakedown-baseline", "version",
                             BASELINE_VERSION, "shakedown", SHAKEDOWN_VERSION, "source",
-                            print_source_json(&print->source), "nodes", index));
+                            print_source_json(&print->source), "nodes", index,
+                            "conditions", table.sets));
+    arena_release(&scratch);
     buffer_add(out, body.data, body.length);
     buffer_release(&body);
 }

@@ -120,6 +120,32 @@ static double deviations_for(size_t tries)
     return sqrt(2 * log((double)(tries ? tries : 1) / FALSE_ALARMS));
 }
 
+static uint64_t test_of(const char *node, const struct trait *trait)
+{
+    return hash_text(current_stages(trait->metric, trait->conditions), node);
+}
+
+/* A node that was tried only with one that is slow with several has shown nothing. */
+static void excuse_partners(struct comparing *comparing)
+{
+    struct comparison *result = comparing->result;
+    struct map slow = {0};
+    VEC_EACH(shift, &result->shifts) {
+        if (shift->kind != SHIFT_FIGURE || !shift->is_worse || shift->after->with)
+            continue;
+        uint64_t key = test_of(shift->node, shift->after);
+        map_entry(&comparing->scratch, &slow, &key, sizeof key)->value = shift;
+    }
+    VEC_EACH(shift, &result->shifts) {
+        if (shift->kind != SHIFT_FIGURE || !shift->is_worse || !shift->after->with)
+            continue;
+        uint64_t key = test_of(shift->after->with, shift->after);
+        if (map_find(&slow, &key, sizeof key))
+            *shift = (struct shift){SHIFT_UNMEASURED, shift->node, shift->before,
+                                    .cause = "peer"};
+    }
+}
+
 void figures_compare(struct comparing *comparing)
 {
     double of_parts = deviations_for(comparing->result->figures),
@@ -137,4 +163,5 @@ void figures_compare(struct comparing *comparing)
                 compare_figure(comparing, info, twin, of_parts, move);
         }
     }
+    excuse_partners(comparing);
 }

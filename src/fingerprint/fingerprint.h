@@ -24,9 +24,7 @@ struct trait {
     unsigned runs;
     const struct labels *part; /* within its node; in the fabric, the whole place */
     const struct labels *conditions;
-    /* A text, or a number in the catalogue's unit. A part that would not give its
-     * identity has neither: NULL and NAN. */
-    const char *text;
+    const char *text; /* or NULL, and then a number in the catalogue's unit: */
     double value;
     double noise;     /* of a figure or a counter: one standard deviation */
     const char *with; /* the other node of a path, if only one was tried; or NULL */

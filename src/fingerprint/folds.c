@@ -80,10 +80,10 @@ static const char *story_text(struct arena *arena, const struct fold *fold,
                                      text_plural(fold->count), names)
                       : describe_whole(arena, lead);
     if (lead->kind == SHIFT_UNMEASURED)
-        return arena_printf(arena, "%zu result%s of %s%s%s", fold->count,
-                            text_plural(fold->count), names,
-                            lead->cause ? "; B has them only with another " : "",
-                            lead->cause ? lead->cause : "");
+        return arena_printf(
+            arena, "%zu result%s of %s%s%s", fold->count, text_plural(fold->count),
+            names, lead->cause ? "; B has them only under another value of " : "",
+            lead->cause ? lead->cause : "");
     if (!lead->before && !lead->after)
         return shift_kind_names[lead->kind];
     if (lead->kind == SHIFT_REPLACED && fold->count > 1)

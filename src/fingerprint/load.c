@@ -44,6 +44,16 @@ static const struct labels *read_labels(struct fingerprint *print, json_t *objec
     return labels;
 }
 
+static const struct labels *read_conditions(struct fingerprint *print,
+                                            const json_t *head, const json_t *series)
+{
+    if (!json_object_get(series, "conditions"))
+        return labels_none(&print->pool);
+    json_t *set = json_array_get(json_object_get(head, "conditions"),
+                                 (size_t)json_get_integer(series, "conditions", -1));
+    return json_is_object(set) ? read_labels(print, set) : NULL;
+}
+
 static bool read_row(struct fingerprint *print, const json_t *row, struct trait *trait)
 {
     const json_t *value = json_array_get(row, 1), *noise = json_array_get(row, 2);
@@ -57,17 +67,16 @@ static bool read_row(struct fingerprint *print, const json_t *row, struct trait 
         return false;
     if (trait->kind == TRAIT_FIGURE || trait->kind == TRAIT_COUNTER)
         return json_is_number(value) && json_is_number(noise) && trait->noise >= 0;
-    return trait->text || json_is_number(value) || trait->kind == TRAIT_IDENTITY;
+    return trait->text || json_is_number(value);
 }
 
 static int read_series(struct fingerprint *print, struct node_print *node,
-                       const json_t *series, struct error *err)
+                       const json_t *head, const json_t *series, struct error *err)
 {
     int kind = choice(series, "kind", trait_kind_names);
-    struct trait trait = {
-        .metric = member(print, series, "metric"),
-        .kind = (enum trait_kind)(kind < 0 ? 0 : kind),
-        .conditions = read_labels(print, json_object_get(series, "conditions"))};
+    struct trait trait = {.metric = member(print, series, "metric"),
+                          .kind = (enum trait_kind)(kind < 0 ? 0 : kind),
+                          .conditions = read_conditions(print, head, series)};
     const json_t *rows = json_object_get(series, "parts"), *row;
     size_t index;
     if (kind < 0 || !trait.metric || !trait.conditions || !json_is_array(rows))
@@ -88,8 +97,8 @@ static int read_series(struct fingerprint *print, struct node_print *node,
 }
 
 /* `name` is whose line it must be; NULL for the fabric's. */
-static int read_node(struct fingerprint *print, const json_t *line, const char *name,
-                     struct error *err)
+static int read_node(struct fingerprint *print, const json_t *head, const json_t *line,
+                     const char *name, struct error *err)
 {
     const json_t *all = json_object_get(line, "series"), *series;
     size_t index;
@@ -98,7 +107,7 @@ static int read_node(struct fingerprint *print, const json_t *line, const char *
                          name ? name : "the fabric");
     struct node_print *node = name ? fingerprint_add_node(print, name) : &print->fabric;
     json_array_foreach(all, index, series)
-        if (read_series(print, node, series, err) < 0)
+        if (read_series(print, node, head, series, err) < 0)
             return -1;
     return 0;
 }
@@ -215,7 +224,7 @@ static int read_line(struct fingerprint *print, const json_t *head, size_t index
     int result = !line ? error_set(err, "it is cut short, or no JSON")
                  : index > node_count(head)
                      ? read_outcome(print, line, err)
-                     : read_node(print, line, name_at(head, index), err);
+                     : read_node(print, head, line, name_at(head, index), err);
     json_decref(line);
     return result;
 }

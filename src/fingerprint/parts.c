@@ -61,10 +61,10 @@ uint64_t trait_slot(const struct trait *trait)
     return gpu ? hash_text(1, gpu) : device ? hash_text(2, device) : 0;
 }
 
-/* Only an inventory shows what is absent: a test may have been of some parts alone. */
+/* A part is there if it gives its identity or firmware. A test may be of only some. */
 static bool shows_slot(const struct trait *trait)
 {
-    return trait->kind <= TRAIT_SETTING && trait->part->count == 1 &&
+    return trait->kind <= TRAIT_VERSION && trait->part->count == 1 &&
            !trait->conditions->count && trait_slot(trait);
 }
 

@@ -184,7 +184,8 @@ void taker_add(void *context, const struct current *result)
     bool is_number = result->kind == VALUE_NUMBER && isfinite(result->number);
     if (kind < 0 || (is_measured && !is_number) ||
         (kind == TRAIT_FIGURE && !result->is_whole) ||
-        (result->kind == VALUE_UNAVAILABLE && kind != TRAIT_IDENTITY))
+        (!(is_number && info->unit) &&
+         (result->kind == VALUE_UNAVAILABLE || !result->text)))
         return;
     struct trait like = {.metric = info->name,
                          .kind = (enum trait_kind)kind,
@@ -197,7 +198,7 @@ void taker_add(void *context, const struct current *result)
             add_value(taker, cell, end->with, result->number);
         else if (is_number && info->unit)
             cell->trait.value = result->number;
-        else if (result->kind != VALUE_UNAVAILABLE && result->text)
+        else
             cell->trait.text = pool_intern(taker->pool, result->text);
         if (end->node->name && labels_get(result->place, "switch"))
             add_cable(taker, end, like, result->place);

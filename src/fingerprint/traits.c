@@ -27,7 +27,8 @@ int trait_kind_of(const struct metric_info *info)
         return TRAIT_IDENTITY;
     if (info->flags & METRIC_SOFTWARE)
         return TRAIT_VERSION;
-    if (info->flags & (METRIC_ALIKE | METRIC_STEADY))
+    if ((info->flags & (METRIC_ALIKE | METRIC_STEADY)) ||
+        ((info->flags & METRIC_TAINTS) && info->better == BETTER_NEITHER))
         return TRAIT_SETTING;
     if (!info->unit || info->better == BETTER_NEITHER)
         return -1;
