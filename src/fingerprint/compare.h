@@ -27,7 +27,7 @@ struct shift {
      * measured. */
     bool is_worse;
     double excess;     /* a counter's or figure's change, over what noise explains */
-    const char *cause; /* where a part came from; a condition that differs; or NULL */
+    const char *cause; /* a part's old place, a doubt, or a condition; or NULL */
     stage_set stale;   /* the stages whose earlier results no longer hold */
 };
 

@@ -43,6 +43,8 @@ static const char *values_text(struct arena *arena, const struct shift *shift)
 {
     const struct trait *before = shift->before, *after = shift->after;
     struct buffer out = {0};
+    if (!before || !after)
+        return shift_kind_names[shift->kind];
     buffer_printf(&out, "%s was %s and is %s", subject_of(arena, before),
                   value_text(arena, before), value_text(arena, after));
     if (before->kind == TRAIT_FIGURE && before->value != 0)
@@ -50,6 +52,8 @@ static const char *values_text(struct arena *arena, const struct shift *shift)
                       100 * (after->value - before->value) / fabs(before->value));
     if (shift->kind == SHIFT_FLEET)
         buffer_printf(&out, ", at the median of %u places", before->runs);
+    if (shift->kind == SHIFT_FIGURE && shift->cause)
+        buffer_printf(&out, "; %s", shift->cause);
     if (after->with)
         buffer_printf(&out, "; tried only with %s, which may be the cause",
                       after->with);

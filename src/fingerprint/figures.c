@@ -72,7 +72,7 @@ static double compare_fleet(struct comparing *comparing, const struct metric_inf
 {
     size_t count = twins->count;
     const char *first = twins->items[0].node, *last = VEC_LAST(twins)->node;
-    if (count < 3 || (first && last && text_equal(first, last)))
+    if (count < ENOUGH_VALUES || (first && last && text_equal(first, last)))
         return 0;
     double *values = ARENA_ARRAY(&comparing->scratch, double, count), move = 0;
     for (size_t i = 0; i < count; i++) {
@@ -100,18 +100,24 @@ static double compare_fleet(struct comparing *comparing, const struct metric_inf
 
 static void compare_figure(struct comparing *comparing, const struct metric_info *info,
                            const struct twin *twin, double deviations,
-                           double fleet_move)
+                           double fleet_move, size_t places)
 {
     const struct trait *before = twin->before, *after = twin->after;
     double later_noise =
         fmin(fmax(after->noise, before->noise), NOISE_GROWTH * before->noise);
-    double limit = deviations * hypot(before->noise, later_noise);
+    double limit =
+        deviations * sqrt(before->noise * before->noise + later_noise * later_noise);
     double change = after->value - before->value;
+    bool is_alone = places < ENOUGH_VALUES && before->runs < ENOUGH_VALUES;
     double own = change - fleet_move * noise_floor(info, before->value);
     double excess = fmin(excess_of(change, limit), excess_of(own, limit));
     if (excess > 1 && (own > 0) == (change > 0))
-        comparing_add(comparing, (struct shift){SHIFT_FIGURE, twin->node, before, after,
-                                                is_worse(info, change), excess});
+        comparing_add(
+            comparing,
+            (struct shift){
+                SHIFT_FIGURE, twin->node, before, after, is_worse(info, change), excess,
+                is_alone ? "the earlier figure has too few runs to know its noise"
+                         : NULL});
 }
 
 /* How far normal noise hardly ever goes, in that many tries. */
@@ -160,7 +166,7 @@ void figures_compare(struct comparing *comparing)
             if (is_counter)
                 compare_counter(comparing, info, twin);
             else
-                compare_figure(comparing, info, twin, of_parts, move);
+                compare_figure(comparing, info, twin, of_parts, move, twins->count);
         }
     }
     excuse_partners(comparing);

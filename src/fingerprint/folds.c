@@ -86,7 +86,7 @@ static const char *story_text(struct arena *arena, const struct fold *fold,
             lead->cause ? lead->cause : "");
     if (!lead->before && !lead->after)
         return shift_kind_names[lead->kind];
-    if (lead->kind == SHIFT_REPLACED && fold->count > 1)
+    if (lead->kind == SHIFT_REPLACED && lead->before && fold->count > 1)
         return arena_printf(arena, "%zu parts replaced, by %s (%s)", fold->count,
                             lead->before->metric, names);
     return fold->count == 1

@@ -10,9 +10,6 @@
 #include "base/text.h"
 #include "fingerprint/traits.h"
 
-/* Fewer values than this say little about their spread. */
-enum { ENOUGH_VALUES = 3 };
-
 struct value {
     struct value *next;
     const char *with;

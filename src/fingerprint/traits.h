@@ -8,6 +8,9 @@
 /* The label that tells the two ends of a path apart. */
 #define END_LABEL "end"
 
+/* Fewer values than this say little about their spread. */
+enum { ENOUGH_VALUES = 3 };
+
 /* An `enum trait_kind`, or -1 for a metric that no fingerprint holds. */
 int trait_kind_of(const struct metric_info *info);
 bool trait_is_wanted(const char *metric);

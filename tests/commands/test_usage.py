@@ -12,6 +12,7 @@ from conftest import EXECUTABLE, ROOT
 COMMANDS = [
     *"init expect lint explain doctor plan run locate hunt trace topology demo".split(),
     *"probe parse judge import attest note attach report sign verify export calc".split(),
+    *"baseline diff".split(),
 ]
 
 
