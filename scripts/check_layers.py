@@ -17,6 +17,7 @@ LAYERS = [
     ["report"],
     ["seal"],
     ["export", "fingerprint"],
+    ["canary"],
     ["cli"],
 ]
 LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in folders}

@@ -59,7 +59,7 @@ extern const struct command command_init, command_explain, command_parse, comman
     command_calc, command_agent, command_doctor, command_demo, command_plan,
     command_report, command_locate, command_topology;
 extern const struct command command_export, command_baseline, command_diff;
-extern const struct command command_hunt, command_trace;
+extern const struct command command_hunt, command_trace, command_canary;
 extern const struct command command_attach, command_sign, command_verify;
 
 /* Parse the words after a command's name. */

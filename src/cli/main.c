@@ -16,7 +16,7 @@ static const struct command *const commands[] = {
     &command_probe,    &command_parse,  &command_judge,    &command_import,
     &command_attest,   &command_note,   &command_attach,   &command_report,
     &command_sign,     &command_verify, &command_export,   &command_calc,
-    &command_baseline, &command_agent,
+    &command_baseline, &command_canary, &command_agent,
 };
 
 static void overview(FILE *out)

@@ -172,6 +172,7 @@ const struct command command_probe = {
             {"abort-power", "W", "gpu-*: stop if a GPU draws more than this", false},
             {"flip", "GPU:BIT",
              "gpu-burn, gpu-memory: flip one bit, to see that it is found", false},
+            {"host-only", NULL, "gpu-copy: only the copy engine, to and from the host", false},
             {"unchecked", NULL, "gpu-burn: check nothing, to see what checking costs",
              false},
             {"device", "NAME", "perftest, verbs: the RDMA device; train: cuda or cpu",

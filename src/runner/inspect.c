@@ -43,6 +43,12 @@ static int read_turn(void *context, struct turn *turn, struct error *err)
     return 0;
 }
 
+int inspect_read_turn(struct turn *turn, struct pool *pool, const struct sink *sink,
+                      struct error *err)
+{
+    return read_turn(&(struct inspection){pool, sink}, turn, err);
+}
+
 int inspect_tasks(struct executor *executor, const task_list *tasks, struct pool *pool,
                   const struct sink *sink, struct error *err)
 {

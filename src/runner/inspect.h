@@ -3,7 +3,11 @@
 #pragma once
 
 #include "evidence/record.h"
-#include "evidence/task.h"
+#include "runner/schedule.h"
+
+/* Read the output of one turn into a sink. */
+int inspect_read_turn(struct turn *turn, struct pool *pool, const struct sink *sink,
+                      struct error *err);
 
 /* Run tasks, and read their output into a sink. Each run has the fact `node`. */
 int inspect_tasks(struct executor *executor, const task_list *tasks, struct pool *pool,

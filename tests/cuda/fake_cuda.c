@@ -110,7 +110,12 @@ unsigned cuGetErrorName(unsigned status, const char **name)
 unsigned cuDeviceGetByPCIBusId(int *device, const char *address)
 {
     long index = strtol(strchr(address, ':') + 1, NULL, 16) - FIRST_BUS;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    char uuid[32];
     *device = MOST_GPUS - 1 - (int)index;
+    snprintf(uuid, sizeof uuid, "GPU-fake-%ld", index);
+    if (visible && strstr(visible, "GPU-fake-") && !strstr(visible, uuid))
+        return INVALID_DEVICE;
     return index < 0 || index >= MOST_GPUS || index == fake_setting("FAKE_HIDDEN", -1)
                ? INVALID_DEVICE
                : 0;

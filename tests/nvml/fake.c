@@ -52,7 +52,7 @@ unsigned nvmlDeviceGetHandleByIndex_v2(unsigned index, nvml_device *device)
     static struct nvmlDevice_st devices[MOST_GPUS];
     if (index >= MOST_GPUS || index >= setting("FAKE_GPUS", 2))
         return FAKE_NOT_FOUND;
-    devices[index].index = index;
+    devices[index].index = index + (unsigned)setting("FAKE_FIRST_GPU", 0);
     *device = &devices[index];
     if (fault(*device, "FAKE_HANG"))
         pause();

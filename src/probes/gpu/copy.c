@@ -47,6 +47,7 @@ struct trial {
 struct leader {
     struct gpu **gpus;
     size_t count, bytes;
+    bool is_host_only;
     word patterns; /* used so far */
     struct arena arena;
 };
@@ -217,11 +218,11 @@ static bool run_host_trials(struct leader *leader)
     for (size_t i = 0; i < leader->count; i++) {
         struct gpu *gpu = leader->gpus[i];
         struct lane both[] = {host_lane(gpu, 0), host_lane(gpu, 1)};
-        for (int kind = 0; kind < 4; kind++)
+        for (int kind = 0; kind < (leader->is_host_only ? 2 : 4); kind++)
             if (!run_trial(leader, &(struct trial){&both[kind % 2], 1, kind >= 2,
                                                    "one-way", "one-at-a-time"}))
                 return false;
-        if (!run_trial(leader,
+        if (!leader->is_host_only && !run_trial(leader,
                        &(struct trial){both, 2, false, "opposed", "one-at-a-time"}))
             return false;
         /* Now, before an idle link drops its speed. */
@@ -233,7 +234,7 @@ static bool run_host_trials(struct leader *leader)
                 "pcie_width",
                 json_quantity(sensors_pcie_width(&gpu->rig->sensors, gpu->sensor))));
     }
-    for (int side = 0; side < 2; side++) {
+    for (int side = 0; side < 2 && !leader->is_host_only; side++) {
         for (size_t i = 0; i < leader->count; i++)
             all[i] = host_lane(leader->gpus[i], side);
         if (!run_trial(leader, &(struct trial){all, leader->count, false, "one-way",
@@ -292,7 +293,7 @@ static bool run_pair_trials(struct leader *leader, struct gpu *a, struct gpu *b)
 
 static void lead(struct rig *rig)
 {
-    struct leader leader = {.bytes = LARGEST_BUFFER};
+    struct leader leader = {.bytes = LARGEST_BUFFER, .is_host_only = pairs_get(&rig->request->options, "host-only")};
     leader.gpus = ARENA_ARRAY(&leader.arena, struct gpu *, rig->gpu_count);
     for (struct gpu *gpu = rig->gpus; gpu < rig->gpus + rig->gpu_count; gpu++) {
         if (!gpu->own)
@@ -304,7 +305,7 @@ static void lead(struct rig *rig)
                                                              : leader.bytes;
     }
     bool ok = run_host_trials(&leader);
-    for (size_t a = 0; a < leader.count; a++)
+    for (size_t a = 0; a < leader.count && !leader.is_host_only; a++)
         for (size_t b = a + 1; ok && b < leader.count; b++)
             ok = run_pair_trials(&leader, leader.gpus[a], leader.gpus[b]);
     for (size_t i = 0; ok && i < leader.count; i++)
@@ -341,6 +342,6 @@ const struct probe probe_gpu_copy = {
     .name = "gpu-copy",
     .summary = "Host and peer bandwidth of all GPUs, by copy engine and by kernel",
     .tool = "shakedown-copy",
-    .options = (const char *const[]){"wait", "abort-temperature", "abort-power", NULL},
+    .options = (const char *const[]){"wait", "abort-temperature", "abort-power", "host-only", NULL},
     .capture = capture,
 };

@@ -1,0 +1,41 @@
+# A pod whose work starts only if the GPUs that it was given have no fault.
+# Each node holds the executable and the baseline in /opt/shakedown.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: training
+spec:
+  # A fault then fails the pod. Under another policy the canary is tried until it passes.
+  restartPolicy: Never
+  automountServiceAccountToken: false
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+  initContainers:
+    - name: canary
+      # The image of your workload. It needs sh, glibc and cuBLASLt.
+      image: registry.example.com/training:1
+      command:
+        - sh
+        - -c
+        # Only a fault keeps the work from starting; a broken baseline must not stop every pod.
+        - |
+          /opt/shakedown/shakedown canary --baseline /opt/shakedown/baseline.jsonl \
+            --node "$NODE" --approve --only visible --ignore os.version --ignore 'xid.*'
+          [ $? -ne 1 ]
+      terminationMessagePolicy: FallbackToLogsOnError
+      env:
+        - name: NODE
+          valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+      resources:
+        # As many as the work asks for, so that it is handed the same ones.
+        limits: {nvidia.com/gpu: 2}
+      volumeMounts:
+        - {name: shakedown, mountPath: /opt/shakedown, readOnly: true}
+  containers:
+    - name: main
+      image: registry.example.com/training:1
+      resources:
+        limits: {nvidia.com/gpu: 2}
+  volumes:
+    - name: shakedown
+      hostPath: {path: /opt/shakedown}

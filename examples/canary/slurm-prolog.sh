@@ -1,0 +1,33 @@
+#!/bin/sh
+# Keeps a job off a node that has a fault. In slurm.conf:
+#
+#   Prolog=/etc/slurm/canary-prolog.sh
+#   PrologFlags=Alloc
+#   BatchStartTimeout=120
+#   SchedulerParameters=nohold_on_prolog_fail
+#
+# When a prolog fails, Slurm drains the node and requeues the job, which it holds unless
+# nohold_on_prolog_fail is set. So this one fails only on a fault of the node: a missing program
+# or a broken baseline would otherwise drain every node in turn.
+
+# A prolog has no search path, and none of a login's variables.
+export PATH=/usr/local/bin:/usr/bin:/bin
+SHAKEDOWN=/usr/local/bin/shakedown
+BASELINE=/etc/shakedown/baseline.jsonl
+LOG=/var/log/shakedown-canary.log
+OPTIONS= # more of them, such as --env CUDA_HOME=/opt/cuda
+# shellcheck source=/dev/null
+[ ! -r /etc/slurm/canary.conf ] || command . /etc/slurm/canary.conf
+
+# Other jobs may have the node's other GPUs.
+if [ -n "${SLURM_JOB_GPUS:-}" ]; then
+    set -- --approve --only "$SLURM_JOB_GPUS"
+else
+    set -- --passive
+fi
+
+# shellcheck disable=SC2086
+report=$("$SHAKEDOWN" canary --baseline "$BASELINE" --node "$SLURMD_NODENAME" "$@" $OPTIONS 2>&1)
+status=$?
+[ $status -eq 0 ] || printf '%s job %s: %s\n' "$(date -u +%FT%TZ)" "$SLURM_JOB_ID" "$report" >>"$LOG"
+[ $status -ne 1 ]

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps each reading of a rate, and blames a part only if most are slow. */
+
+#include <math.h>
+
+#include "base/text.h"
+#include "canary/look.h"
+
+bool rate_is_slow(const struct rate *rate)
+{
+    return 2 * rate->misses > rate->readings.count;
+}
+
+static struct rate *rate_of(struct look *look, const struct trait *trait)
+{
+    struct pool *pool = &look->canary->pool;
+    const struct labels *labels = labels_none(pool);
+    VEC_EACH(label, labels_merge(&look->now.pool, trait->part, trait->conditions))
+        labels = labels_with(pool, labels, label->key, label->value);
+    VEC_EACH(rate, &look->subject->rates)
+        if ((*rate)->labels == labels && (*rate)->metric == look->check->rate)
+            return *rate;
+    struct rate *rate = ARENA_NEW(&pool->arena, struct rate);
+    *rate = (struct rate){look->check->name, look->check->rate, labels, NAN};
+    VEC_PUSH(&pool->arena, &look->subject->rates, rate);
+    return rate;
+}
+
+static bool is_slower(const struct look *look, const struct trait *trait)
+{
+    VEC_EACH(shift, &look->comparison.shifts)
+        if (shift->kind == SHIFT_FIGURE && shift->after == trait && shift->is_worse)
+            return true;
+    return false;
+}
+
+/* As the comparison pairs them: with every label the same. */
+static double baseline_of(const struct look *look, const struct rate *rate)
+{
+    const struct trait *known = reference_find(look, rate->metric, rate->labels);
+    return known && known->part->count + known->conditions->count == rate->labels->count
+               ? known->value
+               : NAN;
+}
+
+/* A GPU that gave right data and no rate would otherwise pass at any speed. */
+static void tell_missing_rates(struct look *look)
+{
+    VEC_EACH(gpu, &look->subject->gpus) {
+        const struct record *rate = look_record(look, look->check->rate, gpu->index),
+                            *wrong = look_record(look, look->check->wrong, gpu->index);
+        if (wrong && wrong->kind == VALUE_NUMBER && (!rate || rate->kind != VALUE_NUMBER))
+            REMARK(look, CANARY_UNTESTED, "gpu=%s: %s was not measured", gpu->index,
+                   look->check->rate);
+    }
+}
+
+void rates_take(struct look *look)
+{
+    const char *metric = look->check->rate;
+    if (!metric || canary_ignores(look->canary, metric))
+        return;
+    tell_missing_rates(look);
+    VEC_EACH(trait, &look->now.nodes.items[0]->traits) {
+        if (!text_equal(trait->metric, metric) ||
+            text_equal(labels_get(trait->conditions, "buffers"), "in-place"))
+            continue;
+        struct rate *rate = rate_of(look, trait);
+        VEC_PUSH(&look->canary->pool.arena, &rate->readings, trait->value);
+        rate->baseline = baseline_of(look, rate);
+        rate->misses += is_slower(look, trait);
+        if (isnan(rate->baseline) && look->subject->known)
+            REMARK(look, look->subject->is_group ? CANARY_HEALTHY : CANARY_UNTESTED,
+                   "the baseline has no %s to compare with", metric);
+    }
+}
+
+bool rates_need_retest(const struct subject *subject, const struct check *check)
+{
+    VEC_EACH(rate, &subject->rates)
+        if ((*rate)->metric == check->rate && (*rate)->misses)
+            return true;
+    return false;
+}
+
+static void strike_off(string_list *list, const char *entry)
+{
+    size_t kept = 0;
+    VEC_EACH(each, list)
+        if (!text_equal(*each, entry))
+            list->items[kept++] = *each;
+    list->count = kept;
+}
+
+static const char *describe(struct arena *arena, const struct rate *rate)
+{
+    const char *unit = metric_find(rate->metric)->unit;
+    string_list readings = {0};
+    VEC_EACH(reading, &rate->readings)
+        VEC_PUSH(arena, &readings, arena_strdup(arena, number_format(*reading, 4).text));
+    return arena_printf(arena, "%s: %s was %s %s, and is %s %s",
+                        labels_describe(arena, rate->labels), rate->metric,
+                        number_format(rate->baseline, 4).text, unit,
+                        text_join(arena, &readings, ", "), unit);
+}
+
+void rates_settle(struct canary *canary, struct subject *subject,
+                  const struct check *check)
+{
+    VEC_EACH(each, &subject->rates) {
+        const struct rate *rate = *each;
+        if (rate->metric != check->rate || !rate->misses)
+            continue;
+        bool is_cut_short = rate->readings.count <= (size_t)canary->request.retests;
+        enum canary_state state = is_cut_short         ? CANARY_UNTESTED
+                                  : rate_is_slow(rate) ? CANARY_FAULT
+                                                       : CANARY_HEALTHY;
+        subject_remark(canary, subject, state, check->name, "%s; %s",
+                       describe(&canary->pool.arena, rate),
+                       is_cut_short            ? "slow, and its retests did not all run"
+                       : state == CANARY_FAULT ? "slower beyond noise"
+                                               : "slow at times, but not in most readings");
+    }
+    VEC_EACH(remark, &subject->remarks)
+        if (remark->state != CANARY_HEALTHY && remark->check == check->name)
+            strike_off(&subject->passed, check->name);
+}
