@@ -58,7 +58,7 @@ extern const struct command command_init, command_explain, command_parse, comman
     command_judge, command_run, command_import, command_attest, command_note,
     command_calc, command_agent, command_doctor, command_demo, command_plan,
     command_report, command_locate, command_topology;
-extern const struct command command_export;
+extern const struct command command_export, command_status;
 extern const struct command command_hunt, command_trace;
 extern const struct command command_attach, command_sign, command_verify;
 

@@ -10,13 +10,13 @@
 #include "cli/cli.h"
 
 static const struct command *const commands[] = {
-    &command_init,   &command_expect, &command_lint,     &command_explain,
-    &command_doctor, &command_plan,   &command_run,      &command_locate,
-    &command_hunt,   &command_trace,  &command_topology, &command_demo,
-    &command_probe,  &command_parse,  &command_judge,    &command_import,
-    &command_attest, &command_note,   &command_attach,   &command_report,
-    &command_sign,   &command_verify, &command_export,   &command_calc,
-    &command_agent,
+    &command_init,   &command_expect, &command_lint,   &command_explain,
+    &command_doctor, &command_plan,   &command_run,    &command_status,
+    &command_locate, &command_hunt,   &command_trace,  &command_topology,
+    &command_demo,   &command_probe,  &command_parse,  &command_judge,
+    &command_import, &command_attest, &command_note,   &command_attach,
+    &command_report, &command_sign,   &command_verify, &command_export,
+    &command_calc,   &command_agent,
 };
 
 static void overview(FILE *out)

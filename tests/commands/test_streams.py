@@ -1,5 +1,6 @@
 """Streamed tasks: their pieces, their endings, and all that reads them."""
 
+import hashlib
 import json
 import os
 import signal
@@ -259,7 +260,7 @@ def test_a_whole_log_reads_as_its_pieces_do(sd, simple):
         sd.write(name, (ending.join(lines) + ending).encode())
         (run,) = sd.parse(name, program=PROGRAM)
         assert run["status"] == "ok"
-        (record,) = run["records"]
+        (record,) = run["measurements"]
         assert (record["value"], record["line"]) == (7, lines.index("n 4") + 1)
     simple("import", "other", "--contract", "c.yaml", "plain.log", status=0)
     assert simple.judge("other")["verdict"] == "accept"
@@ -274,7 +275,7 @@ def test_a_long_loose_log_is_read_in_parts(sd):
     sd.write("long.log", (piece + "g 1 22 333 4444 55555\n" * 50000 + "n 1\n").encode() * 9)
     (run,) = sd.parse("long.log", program=PROGRAM)
     assert run["status"] == "ok"
-    assert (run["records"][0]["value"], run["records"][0]["line"]) == (9, 9 * 50003)
+    assert (run["measurements"][0]["value"], run["measurements"][0]["line"]) == (9, 9 * 50003)
 
 
 def test_a_stream_survives_its_handover(sd, simple):
@@ -282,10 +283,12 @@ def test_a_stream_survives_its_handover(sd, simple):
     simple("sign", "ev", "--key", "key", "--as", "buyer")
     sd.write("signers", "buyer " + (sd.folder / "key.pub").read_text())
     simple("verify", "ev", "--allowed-signers", "signers", status=0)
-    simple("export", "ev", "--public", "--out", "pub", status=0)
-    assert simple.judge("pub")["verdict"] == "accept"
-    assert total(sd, "pub") == 7
-    (log,) = simple.logs("pub")
+    simple("export", "ev", "--public", "--out", "pub.tar.gz", status=0)
+    assert simple.judge("pub.tar.gz")["verdict"] == "accept"
+    subprocess.run(["tar", "-xf", "pub.tar.gz", "--one-top-level"], cwd=sd.folder, check=True)
+    folder = next(sd.folder.glob("pub/**/journal.jsonl")).parent
+    assert total(sd, folder) == 7
+    (log,) = simple.logs(folder)
     assert not any(node in log.read_text() for node in NODES)
 
 
@@ -295,3 +298,21 @@ def test_the_report_quotes_a_line_of_a_piece(sd):
     assert campaign.run()["verdict"] == "reject"
     campaign("report", "ev")
     assert "n 0.5" in (sd.folder / "ev" / "report.html").read_text()
+
+
+def test_pieces_beyond_4_gib(sd, simple):
+    (log,), shift = simple.logs(), 5 << 30
+    data, lines, last = log.read_bytes(), [], ""
+    with log.open("wb") as sparse:
+        sparse.seek(shift)
+        sparse.write(data)
+    for entry in journal(sd):
+        if entry["type"] == "piece":
+            entry["outputs"][0]["offset"] += shift
+        lines.append(json.dumps({**entry, "previous": last}))
+        last = hashlib.sha256(lines[-1].encode()).hexdigest()
+    sd.write("ev/journal.jsonl", "\n".join(lines) + "\n")
+    sd.write("ev/journal.head", json.dumps({"version": 1, "entries": len(lines), "sha256": last}))
+    verdict = simple.judge()
+    log.unlink()
+    assert (verdict["verdict"], verdict["gate"]["write"]["results"]) == ("accept", 1)
