@@ -54,13 +54,9 @@ struct command {
 };
 
 extern const struct command command_expect, command_lint;
-extern const struct command command_init, command_explain, command_parse, command_probe,
-    command_judge, command_run, command_import, command_attest, command_note,
-    command_calc, command_agent, command_doctor, command_demo, command_plan,
-    command_report, command_locate, command_topology;
-extern const struct command command_export, command_baseline, command_diff;
-extern const struct command command_hunt, command_trace, command_canary;
-extern const struct command command_attach, command_sign, command_verify;
+#define COMMAND(name) extern const struct command name;
+#include "cli/commands.def"
+#undef COMMAND
 
 /* Parse the words after a command's name. */
 int args_parse(struct args *args, const struct command *command, char *const *words,
