@@ -9,12 +9,24 @@
 #define LEAST_LOSS 0.02
 
 /* Having less of these is a fault. */
-static const char *const capacities[] = {
-    "gpu.count",    "gpu.pci_count",     "gpu.links_active",    "gpu.link_rate",
-    "gpu.neighbors", "gpu.pcie_width_*", "gpu.pcie_generation_*", "gpu.nic_rate",
-    "gpu.nic_active_ports", "pcie.width", "pcie.generation",    "port.rate",
-    "port.width",   "port.active_count", "nic.rate",            "host.nvswitch_count",
-    "memory.total", NULL};
+static const char *const capacities[] = {"gpu.count",
+                                         "gpu.pci_count",
+                                         "gpu.links_active",
+                                         "gpu.link_rate",
+                                         "gpu.neighbors",
+                                         "gpu.pcie_width_*",
+                                         "gpu.pcie_generation_*",
+                                         "gpu.nic_rate",
+                                         "gpu.nic_active_ports",
+                                         "pcie.width",
+                                         "pcie.generation",
+                                         "port.rate",
+                                         "port.width",
+                                         "port.active_count",
+                                         "nic.rate",
+                                         "host.nvswitch_count",
+                                         "memory.total",
+                                         NULL};
 /* So is leaving one of these states. */
 static const char *const links[] = {"port.state", "port.physical_state", "nic.state",
                                     "imex.state", "imex.status",         NULL};
@@ -35,7 +47,8 @@ static bool has_new_xid(const struct look *look)
             text_index(labels_get(record->labels, "action"), harmless) >= 0 ||
             labels_integer(record->labels, "xid", 0) == XID_CLEANUP)
             continue;
-        const struct trait *known = reference_find(look, record->metric, record->labels);
+        const struct trait *known =
+            reference_find(look, record->metric, record->labels);
         if (!known || record->number > known->value)
             return true;
     }
@@ -86,7 +99,8 @@ static bool is_essential(const struct trait *trait)
     const struct metric_info *info = metric_find(trait->metric);
     if (text_equal(trait->metric, "xid.recent_faults"))
         return true;
-    return tool_lists(essentials, trait->metric) && !(info->flags & METRIC_PRIVILEGED) &&
+    return tool_lists(essentials, trait->metric) &&
+           !(info->flags & METRIC_PRIVILEGED) &&
            (trait->kind != TRAIT_COUNTER || !class_is_waivable(info->class));
 }
 

@@ -12,7 +12,8 @@ static void plan_inventory(struct arena *arena, const struct stage_input *input,
 }
 
 static const struct check inventory = {"inventory", .plan = plan_inventory},
-                          second_look = {"inventory-after-load", .plan = plan_inventory},
+                          second_look = {"inventory-after-load",
+                                         .plan = plan_inventory},
                           collective = {"collective", "collective.busbw",
                                         "collective.wrong"};
 static const struct check loads[] = {
@@ -48,10 +49,12 @@ static const char *visible_devices(struct canary *canary, const struct subject *
     VEC_EACH(gpu, &node->gpus)
         if (gpu_is_chosen(canary, gpu))
             VEC_PUSH(arena, &uuids, gpu->uuid);
-    return arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s", text_join(arena, &uuids, ","));
+    return arena_printf(arena, "CUDA_VISIBLE_DEVICES=%s",
+                        text_join(arena, &uuids, ","));
 }
 
-/* A probe names a GPU that hangs under load. The task's deadline ends any other hang. */
+/* A probe names a GPU that hangs under load. The task's deadline ends any other hang.
+ */
 static void shorten_load(const struct step *step, const struct subject *node,
                          struct task *task)
 {
@@ -76,8 +79,8 @@ static int plan_node(const struct step *step, const struct subject *node,
     struct contract *contract = look_contract(step->canary, node->name, err);
     if (!contract)
         return -1;
-    step->check->plan(arena, &(struct stage_input){contract, TASK_WORDS(arena, node->name)},
-                      tasks);
+    step->check->plan(
+        arena, &(struct stage_input){contract, TASK_WORDS(arena, node->name)}, tasks);
     contract_destroy(contract);
     struct task *task = VEC_LAST(tasks);
     task->deadline_ms = step->canary->request.deadline_ms;
@@ -162,7 +165,8 @@ static int check_group(const struct step *step, struct error *err)
     if (group_plan(canary, &fit, &tasks, err) < 0)
         return -1;
     for (int try = 0;
-         try <= canary->request.retests && is_due(canary->group, step->check, try); try++)
+         try <= canary->request.retests && is_due(canary->group, step->check, try);
+         try++)
         if (run_tasks(step, &(subject_list){&canary->group, 1}, &tasks, err) < 0)
             return -1;
     rates_settle(canary, canary->group, step->check);

@@ -46,7 +46,8 @@ static void list_gpus(struct look *look)
                                        pool_intern(pool, record->text)});
         else if (text_has_any(record->text, broken))
             REMARK(look, CANARY_FAULT, "gpu=%s: %s", index, record->text);
-        else if (!look->canary->request.is_passive || look->canary->request.only_visible)
+        else if (!look->canary->request.is_passive ||
+                 look->canary->request.only_visible)
             REMARK(look, CANARY_UNTESTED, "gpu=%s: %s", index, record->text);
     }
 }
@@ -62,7 +63,8 @@ static const char *known_index(const struct look *look, const struct seen_gpu *g
     return NULL;
 }
 
-/* A container or a job numbers its GPUs from 0. One that was replaced keeps its slot. */
+/* A container or a job numbers its GPUs from 0. One that was replaced keeps its slot.
+ */
 static void match_visible(struct look *look)
 {
     struct subject *node = look->subject;
@@ -74,15 +76,16 @@ static void match_visible(struct look *look)
         if (!gpu->known_as)
             gpu->known_as = known_index(look, gpu, "gpu.uuid");
         if (!gpu->known_as)
-            REMARK(look, CANARY_CHANGED, "gpu=%s: %s is not in the baseline", gpu->index,
-                   gpu->uuid);
+            REMARK(look, CANARY_CHANGED, "gpu=%s: %s is not in the baseline",
+                   gpu->index, gpu->uuid);
         else if (!text_equal(gpu->known_as, gpu->index))
-            REMARK(look, CANARY_HEALTHY, "GPU %s here is GPU %s of the node", gpu->index,
-                   gpu->known_as);
+            REMARK(look, CANARY_HEALTHY, "GPU %s here is GPU %s of the node",
+                   gpu->index, gpu->known_as);
     }
     if ((double)node->gpus.count < known_count(node))
-        REMARK(look, CANARY_HEALTHY, "only %zu of the node's %.0f GPUs can be seen here",
-               node->gpus.count, known_count(node));
+        REMARK(look, CANARY_HEALTHY,
+               "only %zu of the node's %.0f GPUs can be seen here", node->gpus.count,
+               known_count(node));
 }
 
 static bool may_load(struct look *look)
@@ -95,7 +98,8 @@ static bool may_load(struct look *look)
         VEC_EACH(gpu, &look->subject->gpus)
             is_there |= is_named(gpu, *name);
         if (!is_there)
-            REMARK(look, CANARY_UNTESTED, "there is no GPU %s, so none is loaded", *name);
+            REMARK(look, CANARY_UNTESTED, "there is no GPU %s, so none is loaded",
+                   *name);
         may &= is_there;
     }
     VEC_EACH(gpu, &look->subject->gpus) {
@@ -103,8 +107,8 @@ static bool may_load(struct look *look)
         if (!gpu_is_chosen(look->canary, gpu) ||
             (used && used->kind == VALUE_NUMBER && used->number <= TASK_BUSY_MIB))
             continue;
-        REMARK(look, CANARY_UNTESTED, "gpu=%s: it is not seen to be idle, so none is loaded",
-               gpu->index);
+        REMARK(look, CANARY_UNTESTED,
+               "gpu=%s: it is not seen to be idle, so none is loaded", gpu->index);
         may = false;
     }
     return may;

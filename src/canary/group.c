@@ -33,16 +33,17 @@ static int64_t size_of(const struct trait *trait)
 }
 
 /* Other groups of as many nodes may have been placed better, so the slowest counts. */
-static void offer(const struct trait **best, const struct node_print *print, size_t nodes)
+static void offer(const struct trait **best, const struct node_print *print,
+                  size_t nodes)
 {
     for (size_t i = 0; print && i < print->traits.count; i++) {
         const struct trait *trait = &print->traits.items[i];
         if (!is_candidate(trait, nodes))
             continue;
-        if (!*best || (size_of(trait) == size_of(*best)
-                           ? trait->value < (*best)->value
-                           : llabs(size_of(trait) - BEST_BYTES) <
-                                 llabs(size_of(*best) - BEST_BYTES)))
+        if (!*best ||
+            (size_of(trait) == size_of(*best) ? trait->value < (*best)->value
+                                              : llabs(size_of(trait) - BEST_BYTES) <
+                                                    llabs(size_of(*best) - BEST_BYTES)))
             *best = trait;
     }
 }

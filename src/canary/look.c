@@ -37,24 +37,27 @@ struct contract *look_contract(const struct canary *canary, const char *node,
     struct buffer text = {0};
     json_t *name = json_text(node);
     long long burn_ms = canary->request.burn_ms;
-    buffer_puts(&text, "version: 1\nstages: [node]\ncluster: {profile: health, nodes: ");
+    buffer_puts(&text,
+                "version: 1\nstages: [node]\ncluster: {profile: health, nodes: ");
     json_add_line(&text, name);
     json_decref(name);
-    buffer_printf(&text,
-                  "}\ngates:\n"
-                  "- {id: burn-slowdown, metric: burn.slowdown, max: 0}\n"
-                  "- {id: burn, metric: burn.duration, where: {datatype: %s}, min: %lld ms}\n"
-                  "- {id: memory, metric: vram.duration, min: %lld ms}\n"
-                  "- {id: copy, metric: copy.wrong, max: 0}\n",
-                  burn_datatype(map_get(&canary->nodes_by_name, node)), burn_ms,
-                  burn_ms / BURNS_TO_MEMORY);
+    buffer_printf(
+        &text,
+        "}\ngates:\n"
+        "- {id: burn-slowdown, metric: burn.slowdown, max: 0}\n"
+        "- {id: burn, metric: burn.duration, where: {datatype: %s}, min: %lld ms}\n"
+        "- {id: memory, metric: vram.duration, min: %lld ms}\n"
+        "- {id: copy, metric: copy.wrong, max: 0}\n",
+        burn_datatype(map_get(&canary->nodes_by_name, node)), burn_ms,
+        burn_ms / BURNS_TO_MEMORY);
     struct contract *contract =
         contract_parse("the canary's gates", text.data, text.length, NULL, err);
     buffer_release(&text);
     return contract;
 }
 
-static void fork_record(void *context, const struct run *run, const struct record *record)
+static void fork_record(void *context, const struct run *run,
+                        const struct record *record)
 {
     struct fork *fork = context;
     VEC_PUSH(fork->look->arena, &fork->look->records, *record);
@@ -72,7 +75,8 @@ static void fork_run(void *context, const struct run *run)
 
 static int read_turn(struct look *look, struct turn *turn, struct error *err)
 {
-    look->contract = look_contract(look->canary, turn->task->members.items[0].node, err);
+    look->contract =
+        look_contract(look->canary, turn->task->members.items[0].node, err);
     if (!look->contract)
         return -1;
     look->judge = judge_create(&(struct judge_terms){
@@ -100,9 +104,9 @@ const struct record *look_record(const struct look *look, const char *metric,
 /* A campaign holds on these, since it could not tell which GPU hung. The node did. */
 static bool tells_of_hang(const char *reason)
 {
-    return reason && text_has_any(reason, (const char *[]){"a copy never ended",
-                                                           "never finished preparing",
-                                                           NULL});
+    return reason &&
+           text_has_any(reason, (const char *[]){"a copy never ended",
+                                                 "never finished preparing", NULL});
 }
 
 /* Returns whether every process ended well. */

@@ -11,7 +11,8 @@
 struct check {
     const char *name;
     const char *rate, *wrong; /* the metrics of a load; NULL for an inventory */
-    void (*plan)(struct arena *arena, const struct stage_input *input, task_list *tasks);
+    void (*plan)(struct arena *arena, const struct stage_input *input,
+                 task_list *tasks);
     const char *option; /* for its probe; may be NULL */
     bool can_flip;
 };

@@ -47,7 +47,8 @@ static const char *remark_name(const struct remark *remark)
 static void print_rate(struct page *page, const struct rate *rate)
 {
     struct buffer text = {0};
-    const char *gpu = labels_get(rate->labels, "gpu"), *op = labels_get(rate->labels, "op");
+    const char *gpu = labels_get(rate->labels, "gpu"),
+               *op = labels_get(rate->labels, "op");
     VEC_EACH(reading, &rate->readings) {
         buffer_separate(&text, ", ");
         buffer_puts(&text, number_format(*reading, 4).text);
@@ -55,8 +56,8 @@ static void print_rate(struct page *page, const struct rate *rate)
     buffer_printf(&text, " %s", metric_find(rate->metric)->unit);
     if (!isnan(rate->baseline))
         buffer_printf(&text, " (baseline %s)", number_format(rate->baseline, 4).text);
-    page_item(page, 2, 10, rate->check, "%s%s%s%s%s%s", gpu ? "gpu=" : "", gpu ? gpu : "",
-              gpu ? " " : "", op ? op : "", op ? " " : "",
+    page_item(page, 2, 10, rate->check, "%s%s%s%s%s%s", gpu ? "gpu=" : "",
+              gpu ? gpu : "", gpu ? " " : "", op ? op : "", op ? " " : "",
               buffer_finish(&text, &page->arena));
 }
 
@@ -129,8 +130,9 @@ static json_t *rate_json(const struct rate *rate)
         json_array_append_new(readings, json_quantity(*reading));
     return json_pack("{ss ss ss so so so sb}", "check", rate->check, "metric",
                      rate->metric, "unit", metric_find(rate->metric)->unit, "labels",
-                     labels_json(rate->labels), "baseline", json_quantity(rate->baseline),
-                     "readings", readings, "slow", rate_is_slow(rate));
+                     labels_json(rate->labels), "baseline",
+                     json_quantity(rate->baseline), "readings", readings, "slow",
+                     rate_is_slow(rate));
 }
 
 static json_t *subject_json(struct arena *arena, const struct canary *canary,
@@ -139,15 +141,15 @@ static json_t *subject_json(struct arena *arena, const struct canary *canary,
     json_t *remarks = json_array(), *rates = json_array();
     string_list stale = stale_stages(arena, canary, subject->stale);
     VEC_EACH(remark, &subject->remarks)
-        json_array_append_new(remarks,
-                              json_pack("{ss ss so}", "kind", remark_name(remark), "check",
-                                        remark->check, "text", json_text(remark->text)));
+        json_array_append_new(
+            remarks, json_pack("{ss ss so}", "kind", remark_name(remark), "check",
+                               remark->check, "text", json_text(remark->text)));
     VEC_EACH(rate, &subject->rates)
         json_array_append_new(rates, rate_json(*rate));
-    return json_pack("{so ss so so so so so}", "name", json_text(subject->name), "state",
-                     canary_state_names[subject->state], "findings", remarks, "passed",
-                     json_text_list(&subject->passed), "figures", rates, "unseen",
-                     json_text_list(&subject->uncompared), "stale",
+    return json_pack("{so ss so so so so so}", "name", json_text(subject->name),
+                     "state", canary_state_names[subject->state], "findings", remarks,
+                     "passed", json_text_list(&subject->passed), "figures", rates,
+                     "unseen", json_text_list(&subject->uncompared), "stale",
                      json_text_list(&stale));
 }
 
@@ -160,9 +162,10 @@ json_t *canary_json(const struct canary *canary)
         json_array_append_new(nodes, subject_json(&arena, canary, *node));
     json_t *json = json_pack(
         "{si ss so ss ss so so so so so so so}", "version", 1, "state",
-        canary_state_names[canary->state], "summary", json_text(summary(&arena, canary)),
-        "form", canary_form(canary), "time", clock_format(canary->began_us).text,
-        "seconds", json_quantity((double)canary->took_us / 1e6), "baseline",
+        canary_state_names[canary->state], "summary",
+        json_text(summary(&arena, canary)), "form", canary_form(canary), "time",
+        clock_format(canary->began_us).text, "seconds",
+        json_quantity((double)canary->took_us / 1e6), "baseline",
         print_source_json(&canary->baseline.source), "nodes", nodes, "collective",
         canary->group ? subject_json(&arena, canary, canary->group) : json_null(),
         "ignored", json_text_list(&canary->request.ignored), "stale",

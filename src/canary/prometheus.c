@@ -15,15 +15,16 @@ static const struct family {
 } families[] = {
     {"burn.rate", "burn_flops_per_second", "FLOP/s", "Rate of checked matrix products"},
     {"vram.bandwidth", "memory_bytes_per_second", "B/s", "Bandwidth of GPU memory"},
-    {"copy.bandwidth", "copy_bytes_per_second", "B/s", "Bandwidth between host and GPU"},
+    {"copy.bandwidth", "copy_bytes_per_second", "B/s",
+     "Bandwidth between host and GPU"},
     {"collective.busbw", "collective_bytes_per_second", "B/s",
      "Bus bandwidth of the all-reduce"},
 };
 
 static void add_head(struct buffer *out, const char *name, const char *help)
 {
-    buffer_printf(out, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s gauge\n", name, help,
-                  name);
+    buffer_printf(out, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s gauge\n", name,
+                  help, name);
 }
 
 /* A collector drops the whole file for one byte that is not UTF-8. */
@@ -45,8 +46,8 @@ static void add_label(struct buffer *out, const char *key, const char *value)
 }
 
 /* `labels` are keys and values in turn, up to a NULL key. A NULL value is left out. */
-static void add_sample(struct buffer *out, const struct canary *canary, const char *name,
-                       const char *const *labels, double value)
+static void add_sample(struct buffer *out, const struct canary *canary,
+                       const char *name, const char *const *labels, double value)
 {
     buffer_printf(out, PREFIX "%s{form=\"%s\"", name, canary_form(canary));
     for (; labels && *labels; labels += 2)
@@ -58,7 +59,8 @@ static void add_sample(struct buffer *out, const struct canary *canary, const ch
 static void add_states(struct buffer *out, const struct canary *canary)
 {
     const struct subject *subject;
-    add_head(out, "state", "1 for the state that a node, or the collective's nodes, are in");
+    add_head(out, "state",
+             "1 for the state that a node, or the collective's nodes, are in");
     for (size_t i = 0; (subject = canary_subject(canary, i)); i++)
         for (int state = 0; canary_state_names[state]; state++)
             add_sample(out, canary, "state",
@@ -87,8 +89,9 @@ static void add_rate(struct buffer *out, const struct canary *canary,
         rate->baseline};
     for (size_t i = 0; i < COUNT_OF(values) && !isnan(values[i]); i++)
         add_sample(out, canary, family->name,
-                   (const char *[]){"node", node, "gpu", labels_get(rate->labels, "gpu"),
-                                    "op", labels_get(rate->labels, "op"), "source",
+                   (const char *[]){"node", node, "gpu",
+                                    labels_get(rate->labels, "gpu"), "op",
+                                    labels_get(rate->labels, "op"), "source",
                                     i ? "baseline" : "measured", NULL},
                    unit_convert(values[i], unit_find(metric_find(rate->metric)->unit),
                                 unit_find(family->base_unit)));

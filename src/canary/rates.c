@@ -49,7 +49,8 @@ static void tell_missing_rates(struct look *look)
     VEC_EACH(gpu, &look->subject->gpus) {
         const struct record *rate = look_record(look, look->check->rate, gpu->index),
                             *wrong = look_record(look, look->check->wrong, gpu->index);
-        if (wrong && wrong->kind == VALUE_NUMBER && (!rate || rate->kind != VALUE_NUMBER))
+        if (wrong && wrong->kind == VALUE_NUMBER &&
+            (!rate || rate->kind != VALUE_NUMBER))
             REMARK(look, CANARY_UNTESTED, "gpu=%s: %s was not measured", gpu->index,
                    look->check->rate);
     }
@@ -97,7 +98,8 @@ static const char *describe(struct arena *arena, const struct rate *rate)
     const char *unit = metric_find(rate->metric)->unit;
     string_list readings = {0};
     VEC_EACH(reading, &rate->readings)
-        VEC_PUSH(arena, &readings, arena_strdup(arena, number_format(*reading, 4).text));
+        VEC_PUSH(arena, &readings,
+                 arena_strdup(arena, number_format(*reading, 4).text));
     return arena_printf(arena, "%s: %s was %s %s, and is %s %s",
                         labels_describe(arena, rate->labels), rate->metric,
                         number_format(rate->baseline, 4).text, unit,
@@ -117,9 +119,10 @@ void rates_settle(struct canary *canary, struct subject *subject,
                                                        : CANARY_HEALTHY;
         subject_remark(canary, subject, state, check->name, "%s; %s",
                        describe(&canary->pool.arena, rate),
-                       is_cut_short            ? "slow, and its retests did not all run"
-                       : state == CANARY_FAULT ? "slower beyond noise"
-                                               : "slow at times, but not in most readings");
+                       is_cut_short ? "slow, and its retests did not all run"
+                       : state == CANARY_FAULT
+                           ? "slower beyond noise"
+                           : "slow at times, but not in most readings");
     }
     VEC_EACH(remark, &subject->remarks)
         if (remark->state != CANARY_HEALTHY && remark->check == check->name)

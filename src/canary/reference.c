@@ -19,7 +19,8 @@ static bool is_of_check(const struct look *look, const struct trait *trait)
     if (!look->check->wrong)
         return tool_lists(inventory->yields, trait->metric) &&
                inventory->ask(look->arena, trait->metric, trait->conditions) &&
-               trait->kind != TRAIT_CABLE && !text_starts(trait->metric, "cuda.library") &&
+               trait->kind != TRAIT_CABLE &&
+               !text_starts(trait->metric, "cuda.library") &&
                text_index(trait->metric, of_process) < 0;
     return text_equal(trait->metric, look->check->rate) ||
            (text_equal(look->check->rate, "copy.bandwidth") &&

@@ -35,8 +35,8 @@ static bool is_in_job(void)
 static void choose_launcher(struct args *args)
 {
     if (is_in_job() && variable_number("SLURM_JOB_NUM_NODES") > 1 &&
-        !getenv("SLURM_STEP_NODELIST") &&
-        !args_has(args, "launcher") && !args_has(args, "node"))
+        !getenv("SLURM_STEP_NODELIST") && !args_has(args, "launcher") &&
+        !args_has(args, "node"))
         VEC_PUSH(&args->arena, &args->options, (struct pair){"launcher", "slurm"});
 }
 
@@ -68,7 +68,8 @@ static int check_lists(const struct canary_request *request, struct error *err)
     VEC_EACH(pattern, &request->ignored) {
         bool fits = false;
         for (const struct metric_info *info = metric_table; info->name; info++)
-            fits |= metric_matches(*pattern, info->name) && class_is_waivable(info->class);
+            fits |=
+                metric_matches(*pattern, info->name) && class_is_waivable(info->class);
         if (!fits)
             return error_set(err,
                              "--ignore: '%s' is no metric that may be ignored; "
@@ -85,9 +86,10 @@ static int check_flip(struct args *args, const char *flip, struct error *err)
     bool is_sound = parts.count == 2;
     VEC_EACH(part, &parts)
         is_sound &= integer_parse(*part, &number) && number >= 0;
-    return is_sound ? 0
-                    : error_set(err, "--flip takes GPU:BIT, such as 0:1000000, not '%s'",
-                                flip);
+    return is_sound
+               ? 0
+               : error_set(err, "--flip takes GPU:BIT, such as 0:1000000, not '%s'",
+                           flip);
 }
 
 static int read_request(struct args *args, struct canary_request *request,
@@ -101,11 +103,13 @@ static int read_request(struct args *args, struct canary_request *request,
                                        .deadline_ms = DEADLINE_MS,
                                        .ignored = args_values(args, "ignore"),
                                        .environment = args_values(args, "env"),
-                                       .root = args_value(args, "root"), .flip = args_value(args, "flip")};
+                                       .root = args_value(args, "root"),
+                                       .flip = args_value(args, "flip")};
     if (args_expect(args, 0, 0, err) < 0)
         return -1;
     if (!request->baseline_path)
-        return error_set(err, "--baseline is missing; `shakedown baseline` makes the file");
+        return error_set(err,
+                         "--baseline is missing; `shakedown baseline` makes the file");
     if (!request->is_passive && !args_has(args, "approve"))
         return error_set(err, "the canary loads the GPUs, which needs --approve; "
                               "--passive loads nothing");
@@ -130,11 +134,13 @@ static int choose_nodes(struct args *args, struct site *site, string_list *nodes
     if (!name)
         return site_choose_nodes(args, site, NULL, nodes, err);
     if (!site->launcher->is_here || args_has(args, "nodes"))
-        return error_set(err, "--node names this machine, and goes with neither --nodes "
-                              "nor another launcher");
+        return error_set(err,
+                         "--node names this machine, and goes with neither --nodes "
+                         "nor another launcher");
     if (hostlist_expand(&args->arena, name, nodes, err) < 0)
         return error_wrap(err, "--node");
-    return nodes->count == 1 ? 0 : error_set(err, "--node takes one name, not '%s'", name);
+    return nodes->count == 1 ? 0
+                             : error_set(err, "--node takes one name, not '%s'", name);
 }
 
 static int carry_out(struct args *args, struct site *site, struct canary *canary,
@@ -143,7 +149,8 @@ static int carry_out(struct args *args, struct site *site, struct canary *canary
     string_list nodes = {0};
     choose_launcher(args);
     if (read_request(args, &canary->request, err) < 0 ||
-        site_from_args(args, site, err) < 0 || choose_nodes(args, site, &nodes, err) < 0)
+        site_from_args(args, site, err) < 0 ||
+        choose_nodes(args, site, &nodes, err) < 0)
         return -1;
     if (nodes.count > 1 && canary->request.only.count)
         return error_set(err, "--only names the GPUs of one node");
@@ -165,7 +172,8 @@ static int write_metrics(const char *path, const struct canary *canary, int stat
     struct buffer text = {0};
     struct error err;
     canary_metrics(canary, status, status != EXIT_USAGE, &text);
-    int written = file_write(path, text.data, text.length, &err) < 0 ? cli_fail(&err) : status;
+    int written =
+        file_write(path, text.data, text.length, &err) < 0 ? cli_fail(&err) : status;
     buffer_release(&text);
     return status == EXIT_FAULT ? status : written;
 }
@@ -199,34 +207,41 @@ const struct command command_canary = {
     .operands = "",
     .summary = "Check nodes against their baseline, in seconds",
     .details =
-        "It compares the inventory with the baseline, and then loads the GPUs with checked\n"
-        "work: memory patterns, host copies, a burn, and across several nodes an all-reduce.\n"
+        "It compares the inventory with the baseline, and then loads the GPUs with "
+        "checked\n"
+        "work: memory patterns, host copies, a burn, and across several nodes an "
+        "all-reduce.\n"
         "Wrong data stops it at once; a slow figure is retested. It drains nothing.\n"
         "In the script of a Slurm job of several nodes, it checks them all.\n"
         "Exit status: 0 healthy, 1 a fault, 2 bad input, 4 changed or not tested.",
     .options =
         (const struct option[]){
             {"baseline", "FILE", "What `shakedown baseline` wrote", false},
-            {"passive", NULL, "Only take the inventory, which is safe beside jobs", false},
+            {"passive", NULL, "Only take the inventory, which is safe beside jobs",
+             false},
             {"approve", NULL, "The GPUs may be loaded", false},
-            {"node", "NAME", "This machine's name in the baseline (default: its own)", false},
+            {"node", "NAME", "This machine's name in the baseline (default: its own)",
+             false},
             {"only", "GPUS",
              "Load only these, by index or UUID; `visible`: miss no hidden GPU", false},
             {"retests", "N", "Of a slow figure (default: 2)", false},
             {"duration", "TIME", "Of the burn (default: 3s)", false},
-            {"deadline", "TIME", "A GPU that is silent this long has hung (default: 30s)",
-             false},
+            {"deadline", "TIME",
+             "A GPU that is silent this long has hung (default: 30s)", false},
             {"ignore", "METRIC", "Do not compare it; it may end in *", true},
             {"env", "NAME=VALUE", "Set it for the probes, as site.env does", true},
-            {"root", "DIR", "Where a container has the host's /proc, /sys and /etc", false},
+            {"root", "DIR", "Where a container has the host's /proc, /sys and /etc",
+             false},
             {"flip", "GPU:BIT", "Flip one bit, to see that it is found", false},
-            {"prometheus", "FILE", "Also write metrics for a textfile collector", false},
+            {"prometheus", "FILE", "Also write metrics for a textfile collector",
+             false},
             OPTIONS_SITE,
             OPTION_JSON,
             {0}},
-    .examples = "  shakedown canary --baseline pod-a.baseline.jsonl --passive\n"
-                "  shakedown canary --baseline pod-a.baseline.jsonl --approve --only 0,1\n"
-                "  shakedown canary --baseline pod-a.baseline.jsonl --approve "
-                "--launcher ssh --nodes 'gpu[001-032]'\n",
+    .examples =
+        "  shakedown canary --baseline pod-a.baseline.jsonl --passive\n"
+        "  shakedown canary --baseline pod-a.baseline.jsonl --approve --only 0,1\n"
+        "  shakedown canary --baseline pod-a.baseline.jsonl --approve "
+        "--launcher ssh --nodes 'gpu[001-032]'\n",
     .run = run,
 };

@@ -74,7 +74,8 @@ struct soak_course {
     int64_t began_us; /* since 1970 */
     double bin_s;
     size_t bins; /* in use */
-    struct soak_series rate, checkpoint_s; /* levels: GB/s or tokens/s; seconds of a save */
+    struct soak_series rate,
+        checkpoint_s; /* levels: GB/s or tokens/s; seconds of a save */
     VEC(struct course_node) nodes;
     VEC(struct course_life) lives;
     VEC(struct course_event) events; /* a part's first few */

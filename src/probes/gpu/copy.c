@@ -222,7 +222,8 @@ static bool run_host_trials(struct leader *leader)
             if (!run_trial(leader, &(struct trial){&both[kind % 2], 1, kind >= 2,
                                                    "one-way", "one-at-a-time"}))
                 return false;
-        if (!leader->is_host_only && !run_trial(leader,
+        if (!leader->is_host_only &&
+            !run_trial(leader,
                        &(struct trial){both, 2, false, "opposed", "one-at-a-time"}))
             return false;
         /* Now, before an idle link drops its speed. */
@@ -293,7 +294,9 @@ static bool run_pair_trials(struct leader *leader, struct gpu *a, struct gpu *b)
 
 static void lead(struct rig *rig)
 {
-    struct leader leader = {.bytes = LARGEST_BUFFER, .is_host_only = pairs_get(&rig->request->options, "host-only")};
+    struct leader leader = {.bytes = LARGEST_BUFFER,
+                            .is_host_only =
+                                pairs_get(&rig->request->options, "host-only")};
     leader.gpus = ARENA_ARRAY(&leader.arena, struct gpu *, rig->gpu_count);
     for (struct gpu *gpu = rig->gpus; gpu < rig->gpus + rig->gpu_count; gpu++) {
         if (!gpu->own)
@@ -342,6 +345,7 @@ const struct probe probe_gpu_copy = {
     .name = "gpu-copy",
     .summary = "Host and peer bandwidth of all GPUs, by copy engine and by kernel",
     .tool = "shakedown-copy",
-    .options = (const char *const[]){"wait", "abort-temperature", "abort-power", "host-only", NULL},
+    .options = (const char *const[]){"wait", "abort-temperature", "abort-power",
+                                     "host-only", NULL},
     .capture = capture,
 };
