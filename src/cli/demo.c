@@ -17,7 +17,7 @@
 #include "sim/contract.h"
 #include "sim/executor.h"
 #include "sim/faults.h"
-#include "stages/stages.h"
+#include "stages/inference/traffic.h"
 
 enum { DEFAULT_NODES = 32, DEFAULT_SEED = 1 };
 
@@ -29,14 +29,6 @@ static int read_integer(const struct args *args, const char *name, int64_t least
         return error_set(err, "--%s is a whole number from %lld to %lld, not '%s'",
                          name, (long long)least, (long long)most, text);
     return 0;
-}
-
-/* The simulated cluster has no sections but `storage` and `train`. */
-static bool is_simulated(enum stage stage)
-{
-    const struct stage_driver *driver = stage_driver_find(stage, NULL);
-    return driver && (!driver->needs_section || stage == STAGE_STORAGE ||
-                      stage == STAGE_TRAIN || stage == STAGE_SOAK);
 }
 
 static int read_soak(struct args *args, stage_set stages, double *seconds,
@@ -57,19 +49,15 @@ static int read_stages(struct args *args, stage_set *stages, struct error *err)
 {
     const char *text = args_value(args, "stages");
     string_list names = text ? text_split(&args->arena, text, ',') : (string_list){0};
-    *stages = 0;
-    for (int stage = 0; !text && stage < STAGE_COUNT; stage++)
-        if (is_simulated((enum stage)stage))
-            *stages |= STAGE_BIT(stage);
+    *stages = text ? 0 : STAGES_ALL;
     VEC_EACH(name, &names) {
         enum stage stage = STAGE_NODE;
         if (stage_parse(*name, &stage, err) < 0)
             return -1;
-        if (!is_simulated(stage))
-            return error_set(err, "this release does not run the stage %s in a demo",
-                             stage_names[stage]);
         *stages |= STAGE_BIT(stage);
     }
+    if (*stages & STAGE_BIT(STAGE_CONTENTION)) /* its loads need that section */
+        *stages |= STAGE_BIT(STAGE_STORAGE);
     return *stages ? 0 : error_set(err, "--stages names no stage");
 }
 
@@ -115,6 +103,10 @@ static int run_campaign(struct args *args, const struct sim_cluster *cluster,
                         struct ledger *ledger, struct judgement *judgement,
                         struct error *err)
 {
+    const struct inference_method *service = ledger->contract->inference;
+    struct stage_traffic traffic = {0};
+    if (service && stage_traffic_load(&args->arena, service, &traffic, err) < 0)
+        return -1;
     struct run_request request = {.executor =
                                       sim_executor_create(cluster, clock_now_us()),
                                   .launcher = "simulator",
@@ -123,6 +115,7 @@ static int run_campaign(struct args *args, const struct sim_cluster *cluster,
                                   .approved = true,
                                   .keep_going = true,
                                   .command = args->line,
+                                  .traffic = service ? &traffic : NULL,
                                   .say = site_show_message,
                                   .summarize = report_summary};
     int stopped_at, result = runner_run(ledger, &request, judgement, &stopped_at, err);
@@ -208,10 +201,10 @@ const struct command command_demo = {
     .operands = "",
     .summary = "Run a campaign on a simulated cluster with planted faults",
     .details =
-        "It needs no GPU and contacts no host. It runs phases 1 to 6 and `storage`,\n"
-        "prints the verdict, and then lists the faults, which the judge never saw.\n"
-        "The stages `scheduler`, `contention` and `drills` are not simulated. The\n"
-        "evidence is marked as simulated, and says nothing about any hardware.\n"
+        "It needs no GPU, contacts no host and runs no site command. It runs every\n"
+        "stage, prints the verdict, and then lists the faults, which the judge never\n"
+        "saw. The evidence is marked as simulated, and says nothing about any "
+        "hardware.\n"
         "Exit status: 0 accept, 1 reject, 2 bad input, 3 conditional accept, 4 hold.",
     .options =
         (const struct option[]){

@@ -252,6 +252,8 @@ int rollback_prepare(struct runner *runner, struct arena *arena, task_list *task
                      struct rollback **rollback)
 {
     const struct contract *contract = runner->ledger->contract;
+    if (runner->campaign->simulated) /* no fault is real, so no command may be */
+        return 0;
     VEC_EACH(task, tasks) {
         struct member *member = task->members.items;
         if (!task->is_here)

@@ -36,6 +36,18 @@ struct sim_node *sim_cluster_find(const struct sim_cluster *cluster, const char 
     return map_get(&cluster->by_name, name);
 }
 
+bool sim_cluster_find_all(struct arena *arena, const struct sim_cluster *cluster,
+                          const string_list *names, sim_node_list *nodes)
+{
+    VEC_EACH(name, names) {
+        const struct sim_node *node = sim_cluster_find(cluster, *name);
+        if (!node)
+            return false;
+        VEC_PUSH(arena, nodes, node);
+    }
+    return true;
+}
+
 int sim_working_gpus(const struct sim_node *node)
 {
     int count = 0;

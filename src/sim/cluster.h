@@ -16,6 +16,9 @@ enum {
     SIM_PORT_GBPS = 400,
     SIM_PCIE_LANES = 16,
     SIM_NVLINKS = 18,
+    SIM_STALLED_PERCENT = 4,
+    SIM_STALL_MS = 800,
+    SIM_SLOW_REROUTE_S = 40,
 };
 
 #define SIM_PROFILE "h100-sxm-8x400g-ib"
@@ -54,8 +57,19 @@ struct sim_node {
     bool weak_nvswitch, nvls_off, uses_sockets, lacks_gpudirect, straggles;
     bool slow_mount, omits_optimizer;     /* only training shows these */
     bool writes_slowly, has_corrupt_file; /* only the stage `storage` shows these */
+    bool leaves_gpus_open;                /* to the scheduler's other jobs */
     struct sim_gpu gpus[SIM_GPUS];
     struct sim_port ports[SIM_RAILS];
+};
+
+typedef VEC(const struct sim_node *) sim_node_list;
+
+/* What is wrong with the site's services, and with no node. */
+struct sim_site {
+    bool splits_gangs;
+    bool shares_a_rail; /* the storage's traffic does, with the collectives */
+    bool stalls_requests, leaks_replies;
+    bool reroutes_slowly, is_silent; /* after a link is lost */
 };
 
 struct sim_cluster {
@@ -65,6 +79,7 @@ struct sim_cluster {
     struct sim_node *nodes;
     struct sim_leaf *leaves;
     struct map by_name;
+    struct sim_site site;
     struct sim_soak soak;
     double path_noise; /* the deviation of a path's rate, as a share of it */
 };
@@ -74,6 +89,9 @@ void sim_cluster_init(struct sim_cluster *cluster, int node_count, uint64_t seed
 void sim_cluster_release(struct sim_cluster *cluster);
 /* NULL if it has no node of that name. */
 struct sim_node *sim_cluster_find(const struct sim_cluster *cluster, const char *name);
+/* Adds the nodes of those names. False if it lacks one. */
+bool sim_cluster_find_all(struct arena *arena, const struct sim_cluster *cluster,
+                          const string_list *names, sim_node_list *nodes);
 int sim_working_gpus(const struct sim_node *node);
 /* Its clock under load, as a share of a healthy GPU's. */
 double sim_gpu_clock_share(const struct sim_gpu *gpu);

@@ -9,6 +9,9 @@
 /* Beyond this, two nodes would take minutes for one global batch. */
 enum { MOST_TO_RESIZE = 64 };
 
+/* Stands for the site's own scripts. There is no such program, and none is run. */
+#define SITE "simulated-site"
+
 static const char *node_range(struct arena *arena, const struct sim_cluster *cluster,
                               int first, int count)
 {
@@ -60,6 +63,77 @@ static void add_storage(struct buffer *text, struct buffer *gates, int nodes)
         fmin(3.5 * nodes, 70), fmin(5.0 * nodes, 40), fmax(40, 2.0 * nodes));
 }
 
+static void add_contention(struct buffer *text, struct buffer *gates)
+{
+    buffer_puts(text, "contention: {size: 4 GiB, duration: 5 s}\n");
+    buffer_puts(
+        gates,
+        "  - {id: collectives-kept, metric: contention.collective_kept, min: 80%}\n"
+        "  - {id: storage-kept, metric: contention.storage_kept, min: 80%}\n");
+}
+
+/* No name under .invalid can be resolved, should anyone try this contract for real. */
+static void add_inference(struct buffer *text, struct buffer *gates)
+{
+    buffer_puts(text,
+                "inference:\n  url: http://serving.invalid/v1\n  model: simulated-70b\n"
+                "  requests: 1200\n  rate: 40 requests/s\n"
+                "  mix: [{input: 200..2000, output: 50..150}]\n"
+                "  answers: [{prompt: What is 6 x 7, contains: '42'}]\n"
+                "  server: {metrics: ['http://serving.invalid/metrics']}\n");
+    buffer_puts(gates, "  - {id: first-token, metric: inference.ttft,\n"
+                       "     where: {percentile: 99}, max: 200 ms}\n"
+                       "  - {id: between-tokens, metric: inference.itl,\n"
+                       "     where: {percentile: 99}, max: 50 ms}\n");
+}
+
+static void add_drill(struct buffer *text, const char *id, const char *node,
+                      const char *rest)
+{
+    buffer_printf(
+        text,
+        "    - id: %s\n      blast_radius: %s\n      observer: the operator\n"
+        "      inject: " SITE " break %s\n      confirm: " SITE " is-broken %s\n"
+        "      rollback: " SITE " mend %s\n      proof: " SITE " is-well %s\n"
+        "      abort: {when: Anything else breaks, unless: " SITE " is-calm}\n"
+        "%s",
+        id, node, id, id, id, id, rest);
+}
+
+static void add_drills(struct buffer *text, const struct sim_cluster *cluster)
+{
+    buffer_puts(text, "drills:\n  in_service: " SITE " in-service\n  list:\n");
+    add_drill(
+        text, "link", cluster->nodes[cluster->node_count - 1].name,
+        "      kind: path\n      fault: One of its two storage links is disabled\n"
+        "      expected: Traffic moves to the other, and an alarm is raised\n"
+        "      path: {check: " SITE " reach-storage,\n"
+        "             recovers: before-rollback, within: 10 s}\n"
+        "      alarm: {check: " SITE " is-alarmed, within: 45 s}\n");
+    add_drill(text, "controller", cluster->nodes[0].name,
+              "      kind: control\n      fault: Its slurmctld is stopped\n"
+              "      expected: The backup takes over\n"
+              "      management: {check: " SITE " list-jobs, outage: 45 s}\n");
+}
+
+static void add_sections(struct buffer *text, const struct sim_cluster *cluster,
+                         stage_set stages, struct buffer *gates)
+{
+    if (stages & STAGE_BIT(STAGE_STORAGE))
+        add_storage(text, gates, cluster->node_count);
+    if (stages & STAGE_BIT(STAGE_SCHEDULER))
+        buffer_puts(text, "scheduler:\n  slurm: {folder: /shared/acceptance, "
+                          "low: {qos: low}, high: {qos: high}}\n");
+    if (stages & STAGE_BIT(STAGE_CONTENTION))
+        add_contention(text, gates);
+    if (stages & STAGE_BIT(STAGE_TRAIN))
+        add_training(text, gates, cluster->node_count);
+    if (stages & STAGE_BIT(STAGE_INFERENCE))
+        add_inference(text, gates);
+    if (stages & STAGE_BIT(STAGE_DRILLS))
+        add_drills(text, cluster);
+}
+
 struct contract *sim_contract(const struct sim_cluster *cluster, stage_set stages,
                               const char *heading, struct error *err)
 {
@@ -78,14 +152,15 @@ struct contract *sim_contract(const struct sim_cluster *cluster, stage_set stage
                       cluster->nodes[i].rack + 1, cluster->nodes[i].group + 1);
     if (stages & STAGE_BIT(STAGE_NODE))
         buffer_puts(&text, "software: {driver: " SIM_DRIVER "}\n");
-    buffer_printf(&text,
-                  "owners: {hardware: supplier, fabric: supplier, software: buyer%s}\n"
-                  "collectives: {smallest: 1 KiB, factor: 16} # a short sweep\n",
-                  stages & STAGE_BIT(STAGE_STORAGE) ? ", storage: supplier" : "");
-    if (stages & STAGE_BIT(STAGE_STORAGE))
-        add_storage(&text, &gates, cluster->node_count);
-    if (stages & STAGE_BIT(STAGE_TRAIN))
-        add_training(&text, &gates, cluster->node_count);
+    buffer_printf(
+        &text,
+        "owners: {hardware: supplier, fabric: supplier, software: buyer%s%s}\n"
+        "collectives: {smallest: 1 KiB, factor: 16} # a short sweep\n",
+        stages & STAGE_BIT(STAGE_STORAGE) ? ", storage: supplier" : "",
+        stages & (STAGE_BIT(STAGE_SCHEDULER) | STAGE_BIT(STAGE_DRILLS))
+            ? ", scheduler: supplier"
+            : "");
+    add_sections(&text, cluster, stages, &gates);
     if (stages & STAGE_BIT(STAGE_SOAK))
         buffer_printf(&text,
                       "soak:\n  duration: %g h\n  collective: {iterations: 1000}\n",

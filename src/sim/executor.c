@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "sim/program.h"
 
 /* Events of one tick are seen together, as one poll of many nodes would see them. */
@@ -38,11 +39,19 @@ struct simulator {
     VEC(struct process) running;
     int64_t start_us, now_us;
     struct sim_history history;
+    struct sim_flows flows;
+    struct sim_node controller; /* its index follows the nodes' */
 };
 
 static struct simulator *simulator_of(struct executor *self)
 {
     return (struct simulator *)self;
+}
+
+static const struct sim_node *find_host(const struct simulator *sim, const char *name)
+{
+    return text_equal(name, TASK_HERE) ? &sim->controller
+                                       : sim_cluster_find(sim->cluster, name);
 }
 
 /* The time at which a node goes down to reboot, or at which it is back. */
@@ -63,7 +72,7 @@ static int connect_nodes(struct executor *self, const string_list *nodes,
     struct simulator *sim = simulator_of(self);
     (void)err;
     VEC_EACH(name, nodes) {
-        const struct sim_node *node = sim_cluster_find(sim->cluster, *name);
+        const struct sim_node *node = find_host(sim, *name);
         if (node)
             sim->states[node->index].connected = true;
     }
@@ -73,7 +82,7 @@ static int connect_nodes(struct executor *self, const string_list *nodes,
 static struct node_report report(struct executor *self, const char *name)
 {
     struct simulator *sim = simulator_of(self);
-    const struct sim_node *node = sim_cluster_find(sim->cluster, name);
+    const struct sim_node *node = find_host(sim, name);
     if (!node)
         return (struct node_report){"there is no such host"};
     if (!sim->states[node->index].connected)
@@ -118,7 +127,7 @@ static void start(struct executor *self, struct execution *execution)
         execution->done = true;
         return;
     }
-    const struct sim_node *node = sim_cluster_find(sim->cluster, standing.host);
+    const struct sim_node *node = find_host(sim, standing.host);
     struct sim_call call = {sim->cluster,
                             node,
                             execution,
@@ -126,7 +135,8 @@ static void start(struct executor *self, struct execution *execution)
                             sim_random_for(sim->cluster->seed, node->name,
                                            sim->states[node->index].calls++),
                             &sim->history,
-                            sim->now_us};
+                            sim->now_us,
+                            &sim->flows};
     struct sim_answer answer = sim_program_run(&call);
     struct process process = {execution,
                               answer,
@@ -177,7 +187,8 @@ static void deliver_slice(struct process *process, int64_t now_us)
     struct execution *execution = process->execution;
     bool is_over = process->ends_us <= now_us;
     int64_t until_us = (is_over ? process->ends_us : now_us) - process->began_us;
-    sequel->print(sequel, until_us, &execution->result.out);
+    if (sequel->print)
+        sequel->print(sequel, until_us, &execution->result.out);
     if (is_over)
         sequel->end(sequel, until_us,
                     process->ending <= ENDING_SIGNAL ? &execution->result.out : NULL);
@@ -245,7 +256,7 @@ static void disconnect(struct executor *self)
         finish(process);
     }
     sim->running.count = 0;
-    for (int i = 0; i < sim->cluster->node_count; i++)
+    for (int i = 0; i <= sim->controller.index; i++)
         sim->states[i].connected = false;
 }
 
@@ -261,9 +272,10 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
 {
     struct arena arena = {0};
     struct simulator *sim = ARENA_NEW(&arena, struct simulator);
-    struct node_state *states =
-        ARENA_ARRAY(&arena, struct node_state, (size_t)cluster->node_count);
-    double *sent_kb = ARENA_ARRAY(&arena, double, (size_t)cluster->node_count);
+    size_t hosts = (size_t)cluster->node_count + 1;
+    struct node_state *states = ARENA_ARRAY(&arena, struct node_state, hosts);
+    double *sent_kb = ARENA_ARRAY(&arena, double, hosts),
+           *load_b_s = ARENA_ARRAY(&arena, double, hosts);
     *sim = (struct simulator){.executor = {.connect = connect_nodes,
                                            .report = report,
                                            .start = start,
@@ -277,6 +289,8 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
                               .cluster = cluster,
                               .states = states,
                               .start_us = start_us,
-                              .history = {.began_us = -1, .sent_kb = sent_kb}};
+                              .history = {.began_us = -1, .sent_kb = sent_kb},
+                              .flows = {load_b_s},
+                              .controller = {TASK_HERE, .index = cluster->node_count}};
     return &sim->executor;
 }

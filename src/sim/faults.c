@@ -236,6 +236,50 @@ static const char *hang(const struct spot *at)
     return "calls to its GPU driver never return";
 }
 
+static const char *leave_gpus_open(const struct spot *at)
+{
+    at->node->leaves_gpus_open = true;
+    return "a job with one of its GPUs can open them all";
+}
+
+static const char *split_gangs(const struct spot *at)
+{
+    at->cluster->site.splits_gangs = true;
+    return "the scheduler starts a job's members before all have a node";
+}
+
+static const char *share_a_rail(const struct spot *at)
+{
+    at->cluster->site.shares_a_rail = true;
+    return "the storage's traffic is routed over rail 0";
+}
+
+static const char *stall_requests(const struct spot *at)
+{
+    at->cluster->site.stalls_requests = true;
+    return arena_printf(at->arena, "%d%% of the requests wait %d ms for a first token",
+                        SIM_STALLED_PERCENT, SIM_STALL_MS);
+}
+
+static const char *leak_a_reply(const struct spot *at)
+{
+    at->cluster->site.leaks_replies = true;
+    return "the service gives one tenant a piece of another's prompt";
+}
+
+static const char *reroute_slowly(const struct spot *at)
+{
+    at->cluster->site.reroutes_slowly = true;
+    return arena_printf(at->arena, "traffic takes %d s to leave a link that is lost",
+                        SIM_SLOW_REROUTE_S);
+}
+
+static const char *silence_alarm(const struct spot *at)
+{
+    at->cluster->site.is_silent = true;
+    return "no alarm is raised for a link that is lost";
+}
+
 static const char *await_soak(const struct spot *at)
 {
     return sim_soak_plant(at->cluster, at->mishap, at->node, at->part, at->random);
@@ -252,6 +296,7 @@ static const struct kind {
     int fewest_nodes;
     enum occasion occasion;
     enum sim_mishap_kind mishap; /* of a fault in the soak */
+    bool is_of_site;             /* and of no node */
 } kinds[] = {
     {"gpu-lost", lose_gpu, STAGE_NODE},
     {"ecc-errors", add_ecc_errors, STAGE_NODE},
@@ -297,6 +342,13 @@ static const struct kind {
     {"corrupt-shard", corrupt_shard, STAGE_TRAIN, .occasion = NEVER},
     {"no-optimizer", omit_optimizer, STAGE_TRAIN, .occasion = NEVER},
     {"corrupt-storage", corrupt_storage, STAGE_STORAGE, .occasion = NEVER},
+    {"open-gpus", leave_gpus_open, STAGE_SCHEDULER, .occasion = NEVER},
+    {"half-gang", split_gangs, STAGE_SCHEDULER, 0, NEVER, .is_of_site = true},
+    {"shared-rail", share_a_rail, STAGE_CONTENTION, 0, NEVER, .is_of_site = true},
+    {"slow-tail", stall_requests, STAGE_INFERENCE, 0, NEVER, .is_of_site = true},
+    {"tenant-leak", leak_a_reply, STAGE_INFERENCE, 0, NEVER, .is_of_site = true},
+    {"slow-reroute", reroute_slowly, STAGE_DRILLS, 0, NEVER, .is_of_site = true},
+    {"silent-alarm", silence_alarm, STAGE_DRILLS, 0, NEVER, .is_of_site = true},
 };
 
 /* Take one of the first `count` numbers at random, and put the last in its place. */
@@ -363,7 +415,8 @@ static void plant(struct planter *planter, const struct kind *kind)
                       cluster,
                       kind->mishap};
     VEC_PUSH(&cluster->arena, &planter->faults,
-             (struct sim_fault){kind->name, node->name, kind->plant(&at)});
+             (struct sim_fault){kind->name, kind->is_of_site ? "(site)" : node->name,
+                                kind->plant(&at)});
 }
 
 sim_fault_list sim_faults_plant(struct sim_cluster *cluster, stage_set stages,

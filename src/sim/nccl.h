@@ -7,7 +7,7 @@
 
 struct sim_group {
     const struct sim_cluster *cluster;
-    VEC(const struct sim_node *) nodes;
+    sim_node_list nodes;
     int gpus;              /* the first so many of each node, with their rails */
     const char *algorithm; /* NCCL_ALGO in lower case, or NULL */
 };

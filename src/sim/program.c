@@ -8,12 +8,14 @@ enum { STATUS_NOT_FOUND = 127 };
 extern const struct sim_program sim_inventory, sim_gpu_burn, sim_gpu_memory,
     sim_gpu_copy, sim_counters, sim_rdma_engines, sim_verbs, sim_collective, sim_train,
     sim_storage;
+extern const struct sim_program sim_scheduler, sim_traffic, sim_inference, sim_drill;
 extern const struct sim_program sim_telemetry, sim_aftermath;
 
 static const struct sim_program *const programs[] = {
     &sim_telemetry,  &sim_aftermath,  &sim_inventory, &sim_gpu_burn,
     &sim_gpu_memory, &sim_gpu_copy,   &sim_counters,  &sim_rdma_engines,
-    &sim_verbs,      &sim_collective, &sim_train,     &sim_storage};
+    &sim_verbs,      &sim_collective, &sim_train,     &sim_storage,
+    &sim_scheduler,  &sim_traffic,    &sim_inference, &sim_drill};
 
 static bool is_named(const struct sim_program *program, const string_list *argv)
 {

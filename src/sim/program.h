@@ -3,7 +3,7 @@
 #pragma once
 
 #include "evidence/task.h"
-#include "sim/cluster.h"
+#include "sim/flows.h"
 #include "sim/random.h"
 
 /* As a time: never. */
@@ -17,12 +17,13 @@ struct sim_call {
     struct sim_random random;          /* a new stream for each call */
     struct sim_history *history;
     int64_t steady_us; /* the executor's clock */
+    struct sim_flows *flows;
 };
 
 /* The rest of a long program's output, made a slice at a time. It is the start of one
  * block from malloc(), which the executor frees. */
 struct sim_sequel {
-    /* Print what has come by that time since the program's start. */
+    /* Optional: print what has come by that time since the program's start. */
     void (*print)(struct sim_sequel *self, int64_t until_us, struct buffer *out);
     /* It ends at that time. `out` is NULL if it is given no chance to print. */
     void (*end)(struct sim_sequel *self, int64_t at_us, struct buffer *out);

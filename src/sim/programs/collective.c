@@ -65,12 +65,8 @@ static bool read_arguments(struct sim_job *job, const struct sim_call *call)
     string_list names = text_split(&job->arena, hosts ? hosts : call->node->name, ',');
     job->group = (struct sim_group){.cluster = call->cluster,
                                     .gpus = option_number(call, "--ranks=", SIM_GPUS)};
-    VEC_EACH(name, &names) {
-        const struct sim_node *node = sim_cluster_find(call->cluster, *name);
-        if (!node)
-            return false;
-        VEC_PUSH(&job->arena, &job->group.nodes, node);
-    }
+    if (!sim_cluster_find_all(&job->arena, call->cluster, &names, &job->group.nodes))
+        return false;
     VEC_EACH(word, &call->execution->argv)
         if (text_starts(*word, "--sweep=") && !add_sweep(job, text_after(*word, "=")))
             return false;
@@ -230,15 +226,18 @@ static void print_row(struct sim_job *job, const struct sim_sweep *sweep,
                                          sim_random_noise(&call->random, NOISE / 1.5),
                                      &times, &lasts);
     bool is_wrong = job->spoiled_rank >= 0;
+    int64_t from_us =
+        call->time_us + (int64_t)(job->elapsed_us + job->warmup * mean_us);
     sim_observe(
         &job->capture,
         "'op': '%s', 'repeat': %d, 'asked': %lld, 'size': %lld, 'buffers': '%s', "
         "'began': '%s', 'mean_us': %.2f, 'iterations_us': [%s], 'last_ranks': "
-        "[%s], 'checked': %lld, 'wrong': %d",
+        "[%s], 'checked': %lld, 'wrong': %d, 'from_us': %lld, 'until_us': %lld",
         op->name, repeat, asked, size, buffers,
         clock_format(call->time_us + (int64_t)job->elapsed_us).text, mean_us,
         buffer_text(&times), buffer_text(&lasts),
-        size / ELEMENT_BYTES * job->ranks * job->checks, is_wrong);
+        size / ELEMENT_BYTES * job->ranks * job->checks, is_wrong, (long long)from_us,
+        (long long)from_us + (long long)(job->iterations * mean_us));
     if (is_wrong)
         sim_observe(&job->capture,
                     "'wrong_rank': %d, 'op': '%s', 'size': %lld, 'buffers': '%s', "
@@ -256,7 +255,8 @@ static void print_row(struct sim_job *job, const struct sim_sweep *sweep,
 static void run_sweep(struct sim_job *job, const struct sim_sweep *sweep)
 {
     string_list sizes = text_split(&job->arena, sweep->sizes, ',');
-    double gbyte_s = sim_nccl_rate(&job->group, sweep->op);
+    double gbyte_s = sim_nccl_rate(&job->group, sweep->op) *
+                     sim_flows_collective_share(job->capture.call->flows, &job->group);
     for (int repeat = 1; repeat <= sweep->repeats; repeat++) {
         VEC_EACH(size, &sizes) {
             long long asked = integer_after(*size, "");
@@ -272,6 +272,19 @@ static void run_sweep(struct sim_job *job, const struct sim_sweep *sweep)
                          text_after(sweep->sizes, ",") ? strrchr(sweep->sizes, ',') + 1
                                                        : sweep->sizes,
                          job->group.nodes.count > 1 ? "NVLS_TREE" : "NVLS"));
+}
+
+static void run_sweeps(struct sim_job *job)
+{
+    const struct sim_call *call = job->capture.call;
+    double began_us = job->elapsed_us;
+    VEC_EACH(sweep, &job->sweeps)
+        run_sweep(job, sweep);
+    call->flows->from_us = call->steady_us + (int64_t)began_us;
+    call->flows->until_us = call->steady_us + (int64_t)job->elapsed_us;
+    call->flows->rail_b_s = job->rail_bytes > 0 && !sim_nccl_over_sockets(&job->group)
+                                ? 1e6 * job->rail_bytes / (job->elapsed_us - began_us)
+                                : 0;
 }
 
 static void print_ports(struct sim_job *job)
@@ -322,8 +335,7 @@ static bool run_job(struct sim_job *job, struct sim_answer *answer)
         run_loop(job, loop_s, answer);
         return job->spoiled_rank < 0;
     }
-    VEC_EACH(sweep, &job->sweeps)
-        run_sweep(job, sweep);
+    run_sweeps(job);
     if (job->group.nodes.count > 1)
         print_ports(job);
     return job->spoiled_rank < 0;

@@ -57,14 +57,6 @@ double sim_soak_now(const struct sim_call *call)
     return (double)(call->steady_us - call->history->began_us) / 1e6;
 }
 
-const char *sim_job_file(const struct sim_call *call)
-{
-    VEC_EACH(file, &call->execution->member->files)
-        if (text_equal(file->name, sim_option(call, "--job=")))
-            return file->text;
-    return "";
-}
-
 unsigned sim_clock_events(const struct sim_gpu *gpu, bool is_loaded)
 {
     return (is_loaded ? GPU_EVENT_POWER_CAP : GPU_EVENT_IDLE) |

@@ -24,8 +24,6 @@ double sim_option_seconds(const struct sim_call *call, const char *name,
                           double fallback);
 /* The seconds since the soak began. */
 double sim_soak_now(const struct sim_call *call);
-/* The text of the file that --job names; "" if there is none. */
-const char *sim_job_file(const struct sim_call *call);
 
 struct sim_uuid {
     char text[48];

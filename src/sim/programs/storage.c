@@ -3,11 +3,12 @@
 #include "contract/storage.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/text.h"
-#include "sim/programs/node.h"
+#include "sim/programs/leader.h"
 
-enum { VERSION = 1, READY_US = 300000, EXIT_USAGE = 2, GRAIN = 64 << 10 };
+enum { VERSION = 1, SECOND_US = 1000000, ENDLESS_S = 1000000000, GRAIN = 64 << 10 };
 enum { RETEST_ROUNDS = 3, RETEST_S = 3, BAD_OFFSET = 7 << 20 };
 #define NODE_NOISE 0.02
 #define SECOND_NOISE 0.015
@@ -25,7 +26,7 @@ struct job {
     struct sim_capture capture;
     struct arena arena;
     struct storage_method method;
-    VEC(const struct sim_node *) nodes;
+    sim_node_list nodes;
     const char *path;
     double now;
     struct buffer answers; /* to the step in hand */
@@ -89,6 +90,15 @@ static double time_of(const struct step *step, double rate)
                               : (double)step->files * (double)step->file_bytes / rate;
 }
 
+static void print_second(struct job *job, const struct step *step, int second,
+                         const char *bytes)
+{
+    sim_observe(&job->capture,
+                "'storage': 'second', 't': %.4f, 'path': '%s', 'step': '%s', "
+                "'second': %d, 'bytes': [%s]",
+                job->now + second, job->path, step->name, second, bytes);
+}
+
 /* Returns how long the slowest takes. */
 static double print_seconds(struct job *job, const struct step *step,
                             const double *rates)
@@ -104,10 +114,7 @@ static double print_seconds(struct job *job, const struct step *step,
             buffer_printf(&bytes, "%s%lld", i ? "," : "",
                           llround(noise * busy * rates[i]));
         }
-        sim_observe(&job->capture,
-                    "'storage': 'second', 't': %.4f, 'path': '%s', 'step': '%s', "
-                    "'second': %d, 'bytes': [%s]",
-                    job->now + second, job->path, step->name, second, bytes.data);
+        print_second(job, step, second, bytes.data);
         buffer_release(&bytes);
     }
     return longest;
@@ -302,27 +309,76 @@ static void test_kv(struct job *job)
              latencies);
 }
 
+/* One node's traffic beside a collective. It goes on until it is stopped. */
+struct load {
+    struct sim_sequel sequel;
+    struct sim_call call;
+    const char *path;
+    struct step step;
+    double b_s;
+};
+
+static void end_load(struct sim_sequel *self, int64_t at_us, struct buffer *out)
+{
+    struct load *load = (struct load *)self;
+    struct sim_call *call = &load->call;
+    struct job job = {{call, call->node, out},
+                      .path = load->path,
+                      .now = (double)call->time_us / SECOND_US};
+    double sum = 0, seconds = (double)at_us / SECOND_US;
+    call->flows->load_b_s[call->node->index] = 0;
+    if (!out)
+        return;
+    for (int64_t from_us = 0; from_us < at_us; from_us += SECOND_US) {
+        int64_t until_us = from_us + SECOND_US < at_us ? from_us + SECOND_US : at_us;
+        double bytes =
+            sim_random_noise(&call->random, SECOND_NOISE) *
+            sim_flows_load_bytes(call->flows, call->cluster, load->b_s,
+                                 call->steady_us + from_us, call->steady_us + until_us);
+        print_second(&job, &load->step, (int)(from_us / SECOND_US),
+                     arena_printf(&job.arena, "%lld", llround(bytes)));
+        sum += bytes;
+    }
+    add_answer(&job, 0, sum, sum / (double)load->step.file_bytes, seconds, "");
+    end_step(&job, &load->step, seconds, "");
+    sim_observe(&job.capture, "'end': 'done'");
+    arena_release(&job.arena);
+}
+
+static void begin_load(struct job *job, struct sim_answer *answer, int path,
+                       size_t sharers)
+{
+    const struct storage_method *method = &job->method;
+    struct sim_call *call = job->capture.call;
+    struct load *load = memory_required(malloc(sizeof *load));
+    bool is_write = path == PATH_WRITE;
+    int threads =
+        is_write ? method->write.threads : method->read.streams * method->read.threads;
+    int64_t size =
+        (is_write ? method->write.size : method->read.size) / (int64_t)sharers;
+    *load = (struct load){{.end = end_load},
+                          *call,
+                          job->path,
+                          {"load", "data", threads, in_grains(job, size, threads),
+                           is_write ? method->write.block : method->read.block, threads,
+                           ENDLESS_S},
+                          is_write ? rate_of(job, writes, sharers) * write_share(job, 0)
+                                   : rate_of(job, cold_reads, sharers)};
+    call->flows->load_b_s[call->node->index] += load->b_s;
+    buffer_puts(&answer->out, "ready\n");
+    answer->sequel = &load->sequel;
+    job->now += ENDLESS_S;
+}
+
 /* Returns the path that it names, or -1. */
 static int read_job(struct job *job, const json_t *plan)
 {
-    string_list hosts = json_copy_list(&job->arena, plan, "hosts");
-    struct buffer text = {0};
+    const struct doc *section = sim_plan_section(&job->arena, plan, "storage");
     struct error ignored;
-    VEC_EACH(name, &hosts) {
-        const struct sim_node *node =
-            sim_cluster_find(job->capture.call->cluster, *name);
-        if (!node)
-            return -1;
-        VEC_PUSH(&job->arena, &job->nodes, node);
-    }
-    if (!hosts.count || !json_object_get(plan, "storage") ||
-        json_object_get(plan, "load"))
-        return -1;
-    json_add_line(&text, json_object_get(plan, "storage"));
-    const struct doc *section =
-        doc_parse(&job->arena, "job", buffer_finish(&text, &job->arena), &ignored);
     return section &&
-                   storage_read(&job->arena, &job->method, section, hosts.count,
+                   sim_plan_nodes(&job->arena, job->capture.call, plan, "hosts",
+                                  &job->nodes) &&
+                   storage_read(&job->arena, &job->method, section, job->nodes.count,
                                 SIM_GPUS, &ignored) == 0 &&
                    job->method.path
                ? text_index(json_get_text(plan, "only"), storage_path_names)
@@ -336,43 +392,41 @@ static void run_path(struct job *job, struct sim_answer *answer, const json_t *p
                                                                test_metadata, test_kv};
     struct sim_call *call = job->capture.call;
     string_list hosts = json_copy_list(&job->arena, plan, "hosts");
+    bool is_load = json_is_true(json_object_get(plan, "load"));
     sim_begin(call, answer, "storage", VERSION,
               arena_printf(&job->arena,
                            ", 'hosts': ['%s'], 'protocol': 'posix', 'root': '%s', "
-                           "'paths': ['%s'], 'gpus': %d, 'slow_below': %g",
+                           "'paths': ['%s'], 'gpus': %d, 'slow_below': %g, 'load': %s",
                            text_join(&job->arena, &hosts, "', '"), job->method.path,
                            storage_path_names[path], SIM_GPUS,
-                           json_get_number(plan, "slow_below", 0)));
+                           json_get_number(plan, "slow_below", 0),
+                           is_load ? "true" : "false"));
     if (sim_option(call, "--serve"))
         buffer_printf(&answer->out, "ready %s\n", call->node->name);
     survey(job, "survey", job->nodes.count);
     job->path = storage_path_names[path];
+    if (is_load) {
+        begin_load(job, answer, path, (size_t)json_get_integer(plan, "sharers", 1));
+        return;
+    }
     tests[path](job);
     sim_observe(&job->capture, "'end': 'done'");
 }
 
-static void lead(struct sim_call *call, struct sim_answer *answer)
+static double lead(struct sim_call *call, struct sim_answer *answer, const json_t *plan)
 {
-    json_t *plan = json_loads(sim_job_file(call), 0, NULL);
     double began = (double)call->time_us / 1e6;
     struct job job = {{call, call->node, &answer->out}, .now = began};
     int path = read_job(&job, plan);
-    if (path >= 0) {
+    if (path >= 0)
         run_path(&job, answer, plan, path);
-    } else {
-        buffer_puts(&answer->err, "a simulated node tests one path of a file system\n");
-        answer->code = EXIT_USAGE;
-    }
-    answer->ends_us += llround((job.now - began) * 1e6);
-    json_decref(plan);
     arena_release(&job.arena);
+    return path >= 0 ? job.now - began : -1;
 }
 
 static void take_part(struct sim_call *call, struct sim_answer *answer)
 {
-    answer->prints_us = answer->ends_us = READY_US;
-    if (!sim_option(call, "--connect=") && !sim_option(call, "--clean"))
-        lead(call, answer);
+    sim_lead(call, answer, lead, "a simulated node tests one path of a file system");
 }
 
 const struct sim_program sim_storage = {

@@ -5,10 +5,9 @@
 #include <math.h>
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/text.h"
 
-enum { VERSION = 1, READY_US = 300000, EXIT_USAGE = 2 };
+enum { VERSION = 1 };
 #define JOIN_S 1.0
 #define PREPARE_S 4.0
 #define SPAWN_S 0.2
@@ -209,63 +208,38 @@ static bool run_lives(struct sim_train_job *job)
 
 static bool read_job(struct sim_train_job *job, const struct sim_call *call)
 {
-    string_list hosts = json_copy_list(&job->arena, job->plan, "hosts");
     const char *storage = json_get_text(job->plan, "storage");
     int64_t gpus = json_get_integer(job->plan, "ranks_per_node", 0);
     job->group = (struct sim_group){call->cluster, .gpus = gpus ? (int)gpus : SIM_GPUS};
-    VEC_EACH(name, &hosts) {
-        const struct sim_node *node = sim_cluster_find(call->cluster, *name);
-        if (!node)
-            return false;
-        VEC_PUSH(&job->arena, &job->group.nodes, node);
-    }
     job->folder =
         arena_printf(&job->arena, "%s/shakedown-train", storage ? storage : "");
-    return hosts.count && storage && gpus >= 0;
+    return sim_plan_nodes(&job->arena, call, job->plan, "hosts", &job->group.nodes) &&
+           storage && gpus >= 0;
 }
 
-static void print_header(struct sim_train_job *job, struct buffer *out)
+static double lead(struct sim_call *call, struct sim_answer *answer, const json_t *plan)
 {
-    const struct sim_call *call = job->capture.call;
-    buffer_printf(out,
-                  "{\"shakedown\": \"train\", \"version\": %d, \"time\": \"%s\", "
-                  "\"host\": \"%s\", \"t\": %.4f, \"job\": ",
-                  VERSION, clock_format(call->time_us).text, call->node->name,
-                  job->now);
-    json_add_line(out, job->plan);
-    buffer_puts(out, "}\n");
-    if (sim_option(call, "--serve"))
-        buffer_printf(out, "ready %s\n", call->node->name);
-}
-
-static void lead(struct sim_call *call, struct sim_answer *answer)
-{
-    json_t *plan = json_loads(sim_job_file(call), 0, NULL);
     double began = (double)call->time_us / 1e6;
-    struct sim_train_job job = {
-        {call, call->node, &answer->out}, .plan = plan, .now = began};
-    if (read_job(&job, call)) {
-        print_header(&job, &answer->out);
+    struct sim_train_job job = {.plan = plan, .now = began};
+    bool is_known = read_job(&job, call);
+    if (is_known) {
+        job.capture = sim_begin_with(call, answer, "train", VERSION,
+                                     json_pack("{sf sO}", "t", began, "job", plan));
+        if (sim_option(call, "--serve"))
+            buffer_printf(&answer->out, "ready %s\n", call->node->name);
         if (assemble(&job))
             run_lives(&job);
         sim_observe(&job.capture, "'end': 'done', 't': %.4f", job.now);
-    } else {
-        buffer_puts(&answer->err, "the job file names no hosts, or no storage\n");
-        answer->code = EXIT_USAGE;
     }
-    answer->ends_us += llround((job.now - began) * 1e6);
-    json_decref(plan);
     arena_release(&job.arena);
+    return is_known ? job.now - began : -1;
 }
 
-/* Simulated jobs leave no files, so `--clean` finds nothing to remove. */
 static void take_part(struct sim_call *call, struct sim_answer *answer)
 {
-    answer->prints_us = answer->ends_us = READY_US;
     if (sim_option(call, "--connect="))
         sim_begin(call, answer, "train", VERSION, ", 'side': 'member'");
-    else if (!sim_option(call, "--clean"))
-        lead(call, answer);
+    sim_lead(call, answer, lead, "the job file names no hosts, or no storage");
 }
 
 const struct sim_program sim_train = {

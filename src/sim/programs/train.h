@@ -2,8 +2,7 @@
 /* A simulated training job, as its probe, its steps and its checkpoints share it. */
 #pragma once
 
-#include "base/json.h"
-#include "sim/programs/node.h"
+#include "sim/programs/leader.h"
 #include "sim/training.h"
 
 struct sim_checkpoint {
