@@ -10,7 +10,7 @@
 #include "base/units.h"
 #include "evidence/collective.h"
 
-enum { RECENT_METRICS = 4096 };
+enum { RECENT_NAMES = 4096 };
 
 const char *const class_names[] = {"performance", "coverage", "recovery", "correctness",
                                    "isolation",   "safety",   NULL};
@@ -25,8 +25,8 @@ bool class_is_waivable(enum gate_class class)
 const struct metric_info *metric_find(const char *name)
 {
     /* Every record is looked up, so the last answer for each hash is kept. */
-    static const struct metric_info *recent[RECENT_METRICS];
-    const struct metric_info **slot = &recent[hash_text(0, name) % RECENT_METRICS];
+    static const struct metric_info *recent[RECENT_NAMES];
+    const struct metric_info **slot = &recent[hash_text(0, name) % RECENT_NAMES];
     if (*slot && strcmp((*slot)->name, name) == 0)
         return *slot;
     for (const struct metric_info *info = metric_table; info->name; info++)
@@ -79,9 +79,13 @@ stage_set metric_stages(const char *pattern)
 
 const struct label_info *label_find(const char *name)
 {
+    static const struct label_info *recent[RECENT_NAMES];
+    const struct label_info **slot = &recent[hash_text(0, name) % RECENT_NAMES];
+    if (*slot && strcmp((*slot)->name, name) == 0)
+        return *slot;
     for (const struct label_info *info = label_table; info->name; info++)
         if (strcmp(info->name, name) == 0)
-            return info;
+            return *slot = info;
     return NULL;
 }
 

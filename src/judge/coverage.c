@@ -372,7 +372,9 @@ static void explain_empty(struct judge *judge, struct tally *tally)
         const struct term *term = &gate->where.items[i];
         struct term seen = {.key = term->key, .values = tally->rejected[i]};
         if (seen.values.count && (!term->is_default || i == 0 || tally->seen == 1 ||
-                                  text_equal(gate->metric, "storage.tested"))) {
+                                  text_equal(gate->metric, "storage.tested") ||
+                                  (text_starts(gate->metric, "contention.") &&
+                                   text_equal(term->key, "nodes")))) {
             outcome_hold(judge, tally, NULL, NULL, 0,
                          "no result has %s=%s; the evidence has %s", term->key,
                          term_describe(judge->arena, term),

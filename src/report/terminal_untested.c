@@ -41,20 +41,25 @@ bool untested_are_left_out(const struct writer *w, const string_list *nodes)
     return nodes->count > 0;
 }
 
-/* A path to the storage needs all nodes at once, and ran on all that were left. */
+/* A test of the storage, the scheduler or contention needs all nodes at once, and ran
+ * on all that were left. */
 static bool is_short_of_left_out(const struct writer *w,
                                  const struct gate_result *result)
 {
     const struct verdict *verdict = w->verdict;
     const string_list *nodes = &verdict->contract->cluster.nodes;
+    const char *metric = result->gate->metric ? result->gate->metric : "";
     size_t left = 0;
-    if (!verdict->campaign || !text_equal(result->gate->metric, "storage.tested") ||
-        result->holds.count != 1)
+    if (!verdict->campaign || result->holds.count != 1 ||
+        !(text_equal(metric, "storage.tested") || text_starts(metric, "scheduler.") ||
+          text_starts(metric, "contention.")))
         return false;
     VEC_EACH(node, nodes)
         left += !campaign_left_out(verdict->campaign, *node);
     const char *reason = result->holds.items[0]->reason;
-    return left < nodes->count && text_starts(reason, "no result has nodes=") &&
+    return left < nodes->count &&
+           (text_starts(reason, "no result has nodes=") ||
+            text_starts(reason, "no result has among=")) &&
            integer_after(reason, "the evidence has ") >= (int64_t)left;
 }
 

@@ -165,8 +165,8 @@ def test_a_healthy_cluster_is_accepted(sd, nodes):
     assert verdict["verdict"] == "accept"
     assert verdict["findings"] == verdict["notes"] == []
     assert (
-        verdict["gate"]["ecc-uncorrected"]["results"] == 3 * 8 * nodes
-    )  # before and after the load, and before the fabric's tests
+        verdict["gate"]["ecc-uncorrected"]["results"] == 3 * 8 * nodes + 2 * 8
+    )  # before and after the load, before the fabric's tests, and after each drill
     assert verdict["gate"]["rdma-write-gpu"]["results"] >= 4 * nodes
     assert verdict["suspects"] == []
     assert verdict["gate"]["ecc-uncorrected"]["origins"] == ["simulated"]
