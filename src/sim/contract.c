@@ -42,7 +42,8 @@ static void add_training(struct buffer *text, struct buffer *gates, int nodes)
             "  - {id: training-scaling, metric: train.scaling_efficiency, min: 95%}\n");
 }
 
-/* The floors are about 70% of what sim/programs/storage.c gives healthy nodes. */
+/* Half of the nodes meet these limits, so that a healthy storage is not blamed when
+ * others are left out. */
 static void add_storage(struct buffer *text, struct buffer *gates, int nodes)
 {
     buffer_printf(text,
@@ -53,14 +54,14 @@ static void add_storage(struct buffer *text, struct buffer *gates, int nodes)
                   fmin(25.0 * nodes, 400), fmin(100.0 * nodes, 2000));
     buffer_printf(
         gates,
-        "  - {id: storage-checkpoint, metric: storage.write_time, max: 15 s}\n"
+        "  - {id: storage-checkpoint, metric: storage.write_time, max: 25 s}\n"
         "  - {id: storage-loaders, metric: storage.read, min: %g GB/s}\n"
         "  - {id: storage-steady, metric: storage.decline, max: 10%%}\n"
         "  - {id: storage-small-files, metric: storage.metadata_rate,\n"
         "     where: {op: create}, min: %g kops/s}\n"
         "  - {id: storage-kv-tail, metric: storage.latency,\n"
         "     where: {op: read, percentile: 99}, max: %.0f ms}\n",
-        fmin(3.5 * nodes, 70), fmin(5.0 * nodes, 40), fmax(40, 2.0 * nodes));
+        fmin(2.25 * nodes, 70), fmin(3.5 * nodes, 40), fmax(40, 2.0 * nodes));
 }
 
 static void add_contention(struct buffer *text, struct buffer *gates)

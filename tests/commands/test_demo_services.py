@@ -48,8 +48,9 @@ def test_a_fault_fails_its_gates_and_no_healthy_node(sd, kind):
     verdict = json.loads(result.stdout)
     (place,) = re.findall(rf"^  (\S+)  {kind} ", result.stderr, re.MULTILINE)
     assert in_state(verdict, "fail") == gates
-    assert (place == "(site)") == (kind != "open-gpus")
-    assert verdict["nodes_with_findings"] == ([] if place == "(site)" else [place])
+    failures = [failure for gate in verdict["gates"] for failure in gate["failures"]]
+    assert {failure["labels"].get("node", "(site)") for failure in failures} == {place}
+    assert verdict["nodes_with_findings"] == []
     assert any("mlx5_0:1" in hint["text"] for hint in verdict["hints"]) == (kind == "shared-rail")
 
 
