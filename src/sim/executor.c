@@ -127,7 +127,7 @@ static void start(struct executor *self, struct execution *execution)
         execution->done = true;
         return;
     }
-    const struct sim_node *node = find_host(sim, standing.host);
+    const struct sim_node *node = find_host(sim, execution->member->node);
     struct sim_call call = {sim->cluster,
                             node,
                             execution,
@@ -291,6 +291,6 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
                               .start_us = start_us,
                               .history = {.began_us = -1, .sent_kb = sent_kb},
                               .flows = {load_b_s},
-                              .controller = {TASK_HERE, .index = cluster->node_count}};
+                              .controller = {"simhead", .index = cluster->node_count}};
     return &sim->executor;
 }

@@ -165,8 +165,8 @@ def test_a_healthy_cluster_is_accepted(sd, nodes):
     assert verdict["verdict"] == "accept"
     assert verdict["findings"] == verdict["notes"] == []
     assert (
-        verdict["gate"]["ecc-uncorrected"]["results"] == 3 * 8 * nodes + 2 * 8
-    )  # before and after the load, before the fabric's tests, and after each drill
+        verdict["gate"]["ecc-uncorrected"]["results"] == 4 * 8 * nodes + 2 * 8
+    )  # before and after the load, before the fabric's tests, after each drill, and with the soak
     assert verdict["gate"]["rdma-write-gpu"]["results"] >= 4 * nodes
     assert verdict["suspects"] == []
     assert verdict["gate"]["ecc-uncorrected"]["origins"] == ["simulated"]
@@ -199,7 +199,7 @@ def test_people_see_the_verdict_and_then_the_faults(sd):
     faulty, healthy = sd("demo", status=1), sd("demo", "--healthy", "--nodes", 2, status=0)
     assert faulty.stdout.startswith("REJECT (SIMULATED)")
     faults = planted(faulty.stdout)
-    assert len(faults) == 12
+    assert len(faults) == 15
     for gate, kind in ("train-ranks", "slow-rank"), ("train-input", "slow-mount"):
         (node,) = re.findall(rf"^FAIL  {gate}: .*\n.* node=(\w+)", faulty.stdout, re.MULTILINE)
         assert faults[node][0] == kind
@@ -280,7 +280,7 @@ def test_a_folder_holds_one_simulated_cluster(sd):
         "--fault xid --fault hang --nodes 3",
         "--fault xid --healthy",
         "--stages trian",
-        "--stages soak",
+        "--stages node --fault half-gang",
         "--stages=",
         "--stages node --fault slow-rank",
         "--launcher local",

@@ -91,4 +91,4 @@ def test_the_folder_is_reported_signed_and_exported(sd):
         result = sd("verify", package, "--allowed-signers=signers", "--json", status=0)
         assert json.loads(result.stdout)["recomputation"]["state"] == "agrees"
     own, public = sd.judge("e"), sd.judge("p.tar.gz")
-    assert [gate["state"] for gate in public["gates"]] == [gate["state"] for gate in own["gates"]]
+    assert all(in_state(public, state) == in_state(own, state) for state in ("pass", "fail"))

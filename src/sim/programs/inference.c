@@ -131,7 +131,8 @@ static json_t *describe_plan(struct replay *replay)
                      method->is_chat ? "chat" : "completions", "traffic",
                      inference_traffic(&replay->arena, method), "speed", 1, "tenants",
                      (json_int_t)method->tenants.count, "answers",
-                     (json_int_t)method->answers.count, "clients", TASK_HERE, "timeout",
+                     (json_int_t)method->answers.count, "clients",
+                     replay->capture.call->node->name, "timeout",
                      llround(method->timeout_s * SECOND_US), "retries", method->retries,
                      "lag", llround(method->lag_s * SECOND_US), "requests",
                      (json_int_t)replay->offers.count, "span",
@@ -160,7 +161,7 @@ static bool offer_traffic(struct replay *replay)
 
 static double lead(struct sim_call *call, struct sim_answer *answer, const json_t *plan)
 {
-    struct replay replay = {0};
+    struct replay replay = {.capture.call = call};
     struct inference_method *method = &replay.method;
     struct error ignored;
     const struct doc *section = sim_plan_section(&replay.arena, plan, "section");
