@@ -49,6 +49,10 @@ int methods_read(struct contract *contract, const struct doc *root, struct error
             return -1;
         contract->described |= STAGE_BIT((*method)->stage);
     }
+    if (methods_describe(contract, STAGE_INFERENCE) &&
+        !methods_describe(contract, STAGE_TRAIN) &&
+        !doc_get(doc_get(root, "workload"), "kind"))
+        contract->workload_kind = "inference";
     return 0;
 }
 

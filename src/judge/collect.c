@@ -19,6 +19,8 @@ struct route {
     bool is_for_contention, is_inference;
     host_link_list *links; /* for the cabling gate; else NULL */
     bool is_service;
+    bool is_sites; /* in a table, since the contract gives the name a meaning of its own
+                    */
 };
 
 static const struct route *route_of(struct judge *judge, const char *metric)
@@ -45,6 +47,11 @@ static const struct route *route_of(struct judge *judge, const char *metric)
     EACH_TALLY(tally, judge)
         if (gate_takes(tally->gate, metric))
             VEC_PUSH(judge->arena, &route->tallies, tally);
+    VEC_EACH(tally, &route->tallies)
+        route->is_sites |= (*tally)->gate->purpose == GATE_JUDGES &&
+                           !(*tally)->gate->optional &&
+                           gate_has_limit((*tally)->gate) &&
+                           !methods_find_metric(judge->contract, metric);
     return route;
 }
 
@@ -199,6 +206,8 @@ static void take_record(void *context, const struct run *run,
     VEC_EACH(entry, &route->tallies) {
         struct tally *tally = *entry;
         const struct term *term;
+        if (route->is_sites && run->is_table && tally->gate->purpose == GATE_WRONG_DATA)
+            continue;
         enum match match = match_where(tally->gate, run, view, &term);
         if (run->is_reference &&
             (match != MATCH_YES || (tally->gate->of != OF_BASELINE)))

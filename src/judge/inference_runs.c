@@ -100,6 +100,23 @@ void inference_sort_runs(struct judge *judge)
     }
 }
 
+const char *inference_loop_doubt(const struct gate *gate, const struct group *group,
+                                 const struct sample *sample)
+{
+    if (!text_equal(sample->run->run->format, "vllm-bench") || !group->unit ||
+        !text_equal(group->unit->dimension, "time") ||
+        text_equal(labels_get(sample->view->all, "loop"), "open") ||
+        gate_term(gate, "loop") || gate_term(gate, "concurrency"))
+        return NULL;
+    return labels_get(sample->view->all, "loop")
+               ? "the times are of a closed loop, and not of traffic that arrives at a "
+                 "rate. Measure with --request-rate and no --max-concurrency, or "
+                 "choose "
+                 "with `where: {loop: ...}`"
+               : "the result does not show that requests were sent at a rate; if you "
+                 "know that they were, add --set loop=open";
+}
+
 const char *inference_objection(const struct judge *judge, const struct gate *gate,
                                 const struct run_state *state)
 {

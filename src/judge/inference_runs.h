@@ -23,3 +23,6 @@ void inference_sort_runs(struct judge *judge);
 /* Why the gate passes over a run's results, or NULL. */
 const char *inference_objection(const struct judge *judge, const struct gate *gate,
                                 const struct run_state *state);
+/* Why a time that another tool took settles nothing for this gate, or NULL. */
+const char *inference_loop_doubt(const struct gate *gate, const struct group *group,
+                                 const struct sample *sample);

@@ -121,6 +121,13 @@ static bool is_reduce_scatter(const struct judge *judge, const struct gate *gate
     return is_op(group, "reduce_scatter");
 }
 
+/* That one service keeps its callers apart says nothing of the cluster's tenants. */
+static bool is_of_markers(const struct judge *judge, const struct gate *gate)
+{
+    return judge->contract->inference && (text_equal(gate->metric, "inference.leaks") ||
+                                          text_equal(gate->metric, "drills.leaks"));
+}
+
 static void require_isolation(struct judge *judge)
 {
     struct tally own =
@@ -128,12 +135,16 @@ static void require_isolation(struct judge *judge)
     bool met = false;
     EACH_TALLY(tally, judge)
         met |= tally->gate->class == CLASS_ISOLATION &&
+               !is_of_markers(judge, tally->gate) &&
                tally->result->effect < DECISION_HOLD &&
                tally->result->state != STATE_NOT_TESTED;
     if (!met)
         outcome_hold(
             judge, &own, NULL, NULL, 0,
-            "a shared cluster needs a gate of the class isolation that is met");
+            "a shared cluster needs a gate of the class isolation that is met%s",
+            judge->contract->inference
+                ? ", besides those on the markers in a service's replies"
+                : "");
     end(judge, &own, true);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/stats.h"
 #include "base/text.h"
+#include "judge/inference_runs.h"
 #include "judge/tally.h"
 
 /* How many samples of one place, each way, are searched for a value. */
@@ -296,6 +297,7 @@ static void screen_value(struct judge *judge, struct tally *tally,
                          const struct group *group, struct sample *sample)
 {
     const char *doubt = screen_row_doubt(judge, group, sample);
+    doubt = doubt ? doubt : inference_loop_doubt(tally->gate, group, sample);
     if (doubt) {
         outcome_hold_at(judge, tally, sample, "%s", doubt);
         sample->use = USE_SHOWN;

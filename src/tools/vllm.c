@@ -184,11 +184,18 @@ static const char *doubt_about(struct arena *arena, const struct vllm_result *re
                                const struct vllm_time *time)
 {
     double samples = sample_count(result, time->timing);
+    double failed = offered(result) - result->figures[VLLM_COMPLETED];
     /* Whole millionths, in which 99.9 is exact. */
     double beyond = round((100 - time->percentile) * 1e4) / 1e6;
     if (result->has_best_of && time->timing == VLLM_E2EL &&
         (time->is_median || isnan(time->percentile)))
         return "some releases of this age swap this mean and median";
+    /* They may all have been slow, and then the percentile is among them. */
+    if (!isnan(failed * beyond) && !at_most(failed, offered(result) * beyond))
+        return arena_printf(arena,
+                            "%.0f of %.0f requests failed after an unknown time, "
+                            "enough to be this percentile",
+                            failed, offered(result));
     if (time->percentile == MEDIAN)
         return samples < MEDIAN_SAMPLES ? "too few samples for a median" : NULL;
     if (isnan(time->percentile) || at_least(samples * beyond, TAIL_SAMPLES))

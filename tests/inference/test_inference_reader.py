@@ -1,6 +1,7 @@
 """The reader of the inference probe, and what the judge makes of its records."""
 
 import json
+import re
 
 import pytest
 from inference_lines import MS, lines_of, log_of, lost, request
@@ -85,6 +86,38 @@ def test_a_stall_cannot_improve_a_tail_nor_a_quick_error(sd):
     midway = lost("timeout", 200, last=5100, first=100 * MS, chunks=1)
     run = read(sd, [request(chunks=2)] * 5 + [midway] * 6)
     assert [run.value(name, 50) for name in ("ttft", "itl", "tpot")] == [100, 5000, 5000]
+
+
+@pytest.mark.parametrize("status", [503, 504])
+def test_a_slow_error_is_in_the_tails_however_many_were_quick(sd, status):
+    slow, quick = lost("status", status, last=60_000), lost("status", 429)
+    run = read(sd, [request()] * 1000 + [slow] * 11 + [quick] * 200)
+    assert [run.value("ttft", p) for p in (95, 99)] == [100, 60_000]
+    assert [run.value("latency", p) for p in (95, 99)] == [200, 60_000]
+    assert run["findings"][0]["text"].startswith("211 of 1211 requests were not completed")
+    stalled = lost("broken", 200, last=5100, first=100 * MS, chunks=1)
+    run = read(sd, [request(chunks=2)] * 5 + [stalled] * 6)
+    assert [run.value(name, 50) for name in ("ttft", "itl", "tpot")] == [100, 5000, 5000]
+
+
+SECTION = {"url": "http://serving.example", "model": "m", "requests": 5, "rate": "1 requests/s"}
+
+
+def test_markers_do_not_show_that_a_shared_cluster_is_isolated(sd):
+    keys = {"scope": "shared", "cluster": {"nodes": "n1", "gpus_per_node": 8}, "inference": SECTION}
+    judge(sd, [COMPLETION], log_of(sd, lines_of([request()] * 5)), **keys)
+    [traffic] = set(re.findall(r"traffic[ =:]+([0-9a-f]{8,})", sd("explain", "c.yaml").stdout))
+    log = log_of(sd, lines_of([request()] * 5, traffic=traffic))
+    gates = judge(sd, [COMPLETION], log, **keys)["gate"]
+    assert gates["inference-isolated"]["state"] == "pass"
+    assert gates["scope:isolation"]["state"] == "not-tested"
+
+
+def test_a_contract_that_only_serves_lacks_no_training(sd):
+    log = log_of(sd, lines_of([request()] * 5))
+    assert "train" not in judge(sd, [COMPLETION], log, inference=SECTION)["gaps"]
+    trains = {"inference": SECTION, "workload": {"kind": "training"}}
+    assert "train" in judge(sd, [COMPLETION], log, **trains)["gaps"]
 
 
 @pytest.mark.parametrize("reply", [{"chunks": 1}, {"chunks": 100, "gap": 0.001}])

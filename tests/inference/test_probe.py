@@ -409,6 +409,41 @@ def test_an_answer_is_judged_on_its_content_once_it_has_finished(sd):
     assert output.end == "aborted" and len(server.requests) == 1
 
 
+@pytest.mark.parametrize("thought", [{"reasoning_content": "Hm"}, {"content": "<think>Hm"}])
+def test_an_answer_that_reasoning_never_got_to_holds(sd, thought):
+    ran_out = data(choices=[{"delta": {}, "finish_reason": "length"}])
+    with Server(default=Reply(raw=[delta(**thought), ran_out])) as server:
+        output = probe(sd, server, 2, "--answer", "q=42")
+    run = json.loads(sd("parse", "--json", sd.write("thought.log", output.text)).stdout)
+    assert run["status"] == "incomplete" and "raise that answer's `output`" in run["reason"]
+
+
+def test_a_right_answer_may_look_like_a_part_of_the_key(sd):
+    with Server(answers={"Count": "12345678"}) as server:
+        env = {"OPENAI_API_KEY": "sk-123456789"}
+        output = probe(sd, server, 1, "--answer", "Count=12345678", env=env)
+    assert record(sd, output)["status"] == "ok"
+
+
+def test_a_key_in_a_label_of_the_metrics_is_masked(sd):
+    key = "Zp4Rr81nWq6Ye3Hs"
+    with Server() as server:
+        plain = server.metrics
+        server.metrics = lambda: plain().replace("engine=", f'user="{key}",engine=')
+        flags = ["--key-variable", "OF_B", "--metrics", server.metrics_url]
+        output = probe(sd, server, 1, *flags, env={"OF_B": key})
+    assert "[masked" in output.of("server")[0]["text"] and key not in output.text
+
+
+def test_a_refusal_within_a_stream_is_a_rejection(sd):
+    full = data(error={"object": "error", "message": "The queue is full.", "code": 503})
+    script = {0: Reply(raw=[full, DONE]), 1: Reply(raw=[delta(content="a"), full, DONE])}
+    with Server(script) as server:
+        output = probe(sd, server, 2)
+    found = [(line["ended"], line["status"]) for line in output.requests]
+    assert found == [("status", 503), ("error", 200)]
+
+
 def letters(field, text):
     return [delta(**{field: letter}) for letter in text]
 
@@ -570,9 +605,12 @@ def test_a_job_tells_of_a_missing_key_in_its_output(sd):
 
 def test_bad_input_is_named(sd):
     flags = [
-        (["--api", "rest"], "api"),
-        (["--rate", "0"], "`rate`"),
-        (["--output", "9..2"], "`output`"),
+        (["--api", "rest"], "shakedown: --api is chat or"),
+        (["--rate", "0"], "shakedown: --rate lies"),
+        (["--rate", "fast"], "shakedown: --rate: 'fast'"),
+        (["--answer-share", "200%"], "shakedown: --answer-share lies"),
+        (["--tenant", "a=1"], "shakedown: --tenant: `key_variable`"),
+        (["--output", "9..2"], "shakedown: --output is"),
         (["--answer", "no sign"], "PROMPT=TEXT"),
         (["--body", "{"], "--body"),
         (["--trace", "t.jsonl"], "cannot go with --trace"),
@@ -591,3 +629,5 @@ def test_bad_input_is_named(sd):
             assert cause in sd(*job(sd, server.url, section=ROUND, **more), status=2).stderr
         assert "needs --url" in sd("probe", "inference", "--url", server.url, status=2).stderr
     assert not server.connections
+    flags = ["--dir", ".", "--size", "1MiB", "--block", "1000"]
+    assert "shakedown: --block lies" in sd("probe", "storage", *flags, status=2).stderr

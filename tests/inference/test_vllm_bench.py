@@ -244,6 +244,16 @@ def test_a_closed_loop_is_named_and_claims_no_rate(sd, text):
     assert run["findings"][0]["severity"] == "P3"
     gate = "metric: inference.ttft, where: {percentile: 99, loop: open}, max: 200 ms"
     assert judge(sd, gate, text)["verdict"] == "hold"
+    held = judge(sd, FIRST_TOKEN, text)["gate"]["g"]
+    assert held["state"] == "not-tested" and "closed loop" in str(held)
+    assert judge(sd, gate.replace("open", "closed"), text)["verdict"] == "accept"
+    assert judge(sd, "metric: inference.throughput, min: 1 tokens/s", text)["verdict"] == "accept"
+
+
+@pytest.mark.parametrize(("failed", "verdict"), [(20, "accept"), (21, "hold")])
+def test_failed_requests_may_be_the_percentile(sd, failed, verdict):
+    text = saved(completed=2000 - failed, failed=failed)
+    assert judge(sd, FIRST_TOKEN, text)["verdict"] == verdict
 
 
 def test_a_ramp_is_open_and_has_no_one_rate(sd):

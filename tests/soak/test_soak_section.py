@@ -97,6 +97,8 @@ def test_names_that_were_a_sites_own_keep_their_meaning(sd, how):
         ("inference.throughput", "min: 10 requests/s", "12,requests/s"),
         ("inference.completion", "min: 0.99", "1,"),
         ("inference.retrie", "max: 2", "1,"),
+        ("inference.wrong", "max: 1%", "0.5,%"),
+        ("soak.wrong", "max: 5", "3,"),
     ]
     lines = [f"  - {{id: g{i}, metric: {m}, {limit}}}" for i, (m, limit, _) in enumerate(own)]
     contract = sd.write("c.yaml", "\n".join(["version: 1", "gates:", *lines]))

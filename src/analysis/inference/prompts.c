@@ -124,3 +124,10 @@ bool traffic_answer_fits(const char *contains, const char *equals, const char *r
     arena_release(&scratch);
     return fits;
 }
+
+bool traffic_still_reasons(const char *finish, const char *reply)
+{
+    return text_equal(finish, "length") &&
+           (!*reply || (text_starts(text_skip_space(reply), "<think>") &&
+                        !strstr(reply, "</think>")));
+}

@@ -39,3 +39,5 @@ const char *traffic_prompt(struct arena *arena, const struct offer *offer,
 bool traffic_answer_fits(const char *contains, const char *equals, const char *reply);
 /* How many words a text has: the least that it can have of tokens. */
 int traffic_words(const char *text);
+/* Whether a reply with output ran out of tokens before any answer began. */
+bool traffic_still_reasons(const char *finish, const char *reply);

@@ -119,11 +119,17 @@ static bool put_answer(struct arena *arena, json_t *line, struct reply *reply,
 {
     json_put_text(line, "contains", answer->contains);
     json_put_text(line, "equals", answer->equals);
-    json_put_text(line, "reply",
-                  tenants_mask(arena, reply->tenants, buffer_text(&reply->content)));
+    const char *content = buffer_text(&reply->content),
+               *shown = tenants_mask(arena, reply->tenants, content);
+    /* A right answer may look like a part of a key. */
+    if (traffic_answer_fits(answer->contains, answer->equals, content) &&
+        !traffic_answer_fits(answer->contains, answer->equals, shown))
+        shown = answer->contains ? answer->contains : answer->equals;
+    json_put_text(line, "reply", shown);
+    shown = json_get_text(line, "reply");
     return reply->ended != ENDED_FINISH ||
-           traffic_answer_fits(answer->contains, answer->equals,
-                               json_get_text(line, "reply"));
+           traffic_answer_fits(answer->contains, answer->equals, shown) ||
+           traffic_still_reasons(reply->finish.data, shown);
 }
 
 static void put_reply(struct arena *arena, json_t *line, const struct reply *reply)

@@ -11,6 +11,7 @@
 #include "base/decode.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "probes/flag_errors.h"
 #include "probes/inference/flags.h"
 
 static int read_kind(struct inference_job *job, struct error *err)
@@ -114,12 +115,17 @@ static int keep_trace(struct inference_job *job, struct error *err)
 int inference_job_read(const struct probe_request *request, struct inference_job *job,
                        struct error *err)
 {
+    static const struct pair sources[] = {{"name", "tenant"},
+                                          {"key_variable", "tenant"},
+                                          {"prompt", "answer"},
+                                          {"contains", "answer"},
+                                          {NULL}};
     const char *file = pairs_get(&request->options, "job");
     *job = (struct inference_job){.described =
                                       file ? probe_load_job(file, err)
                                            : inference_job_of_flags(request, err)};
-    if (!job->described || read_described(job, file ? file : "the flags", err) < 0)
-        return -1;
+    if (!job->described || read_described(job, file ? file : PROBE_FLAGS, err) < 0)
+        return probe_blame_flag(request, sources, err);
     return request->serve && job->method.trace.file ? keep_trace(job, err) : 0;
 }
 

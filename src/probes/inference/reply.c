@@ -59,6 +59,19 @@ static void settle_by_error(struct reply *reply, enum ending ending, const char 
     json_decref(json);
 }
 
+/* SGLang turns a request away within a stream, with the status as the error's code. */
+static void take_error(struct reply *reply, const char *text)
+{
+    json_t *json = json_loads(text, 0, NULL);
+    int64_t code = json_get_integer(json_object_get(json, "error"), "code",
+                                    json_get_integer(json, "code", 0));
+    bool is_refusal = !reply->ended && !reply->chunks && (code == 429 || code == 503);
+    json_decref(json);
+    if (is_refusal)
+        reply->status = (int)code;
+    settle_by_error(reply, is_refusal ? ENDED_STATUS : ENDED_ERROR, text);
+}
+
 static void search(struct reply *reply, enum strand strand, const char *data,
                    size_t length)
 {
@@ -214,7 +227,7 @@ static void take_chunk(struct reply *reply, struct buffer *data, bool may_be_hal
     else if (!is_object)
         settle(reply, ENDED_GARBLED, "an event is no JSON object", data->data);
     else if (chunk.is_error)
-        settle_by_error(reply, ENDED_ERROR, data->data);
+        take_error(reply, data->data);
     else
         reply->chunks += chunk.has_output && !reply->ended;
 }
@@ -227,7 +240,7 @@ static void take_event(struct reply *reply, enum event_kind kind, bool may_be_ha
     if (kind == EVENT_TOO_LONG)
         settle(reply, ENDED_GARBLED, "an event is longer than 1 MiB", "");
     else if (kind == EVENT_ERROR)
-        settle_by_error(reply, ENDED_ERROR, text);
+        take_error(reply, text);
     else if (is_done(text))
         end_stream(reply);
     else if (text < start + data->length)

@@ -27,6 +27,7 @@ enum {
     DRILL_PERIOD_US = 2000000,
     LONGEST_LOG_S = 300,
     NAP_MS = 50,
+    SHORTEST_KEY = 8,
     LONGEST_PAGE = 64 << 20,
 };
 
@@ -42,6 +43,7 @@ struct metrics_source {
 
 struct server_watch {
     struct arena arena;
+    struct tenants tenants;
     const struct inference_job *job;
     const char *nonce;
     struct outlet *outlet;
@@ -93,15 +95,27 @@ static bool receive_page(void *context, const char *data, size_t length)
            clock_steady_us() < download->until_us;
 }
 
+/* A label may hold a key. Only whole ones, since a part may be a metric's name. */
+static const char *without_keys(struct arena *arena, const struct tenants *tenants,
+                                const char *text)
+{
+    VEC_EACH(tenant, &tenants->all)
+        if (tenant->key && strlen(tenant->key) >= SHORTEST_KEY)
+            text = text_replace(
+                arena, text, tenant->key,
+                arena_printf(arena, "[masked %d]", (int)(tenant - tenants->all.items)));
+    return secrets_masked(arena, text, environ);
+}
+
 /* llama.cpp tells its start only in a header. */
-static void put_page(json_t *line, struct buffer *page, struct http_response *response)
+static void put_page(const struct tenants *tenants, json_t *line, struct buffer *page,
+                     struct http_response *response)
 {
     struct arena scratch = {0};
     struct buffer selected = {0};
     exposition_select(buffer_text(page), &selected);
-    json_put_text(
-        line, "text",
-        secrets_masked(&scratch, buffer_finish(&selected, &scratch), environ));
+    json_put_text(line, "text",
+                  without_keys(&scratch, tenants, buffer_finish(&selected, &scratch)));
     json_put_text(line, "started",
                   http_header(&scratch, response, "Process-Start-Time-Unix"));
     arena_release(&scratch);
@@ -127,7 +141,7 @@ static int fetch_page(const struct metrics_source *source, json_t *line,
     if (result == 0 && response.status != 200)
         result = error_set(err, "it answers with status %ld", response.status);
     if (result == 0)
-        put_page(line, &download.page, &response);
+        put_page(&source->watch->tenants, line, &download.page, &response);
     buffer_release(&download.page);
     http_response_release(&response);
     http_close(client);
@@ -274,15 +288,15 @@ struct server_watch *server_watch_open(const struct inference_job *job,
                                        const char *nonce, struct outlet *outlet)
 {
     struct server_watch *watch = memory_required(calloc(1, sizeof *watch));
-    struct tenants tenants = {0};
     struct error told_by_engine;
-    tenants_read(&watch->arena, &job->method, nonce, &tenants, &told_by_engine);
+    tenants_read(&watch->arena, &job->method, nonce, &watch->tenants, &told_by_engine);
     watch->job = job;
     watch->nonce = nonce;
     watch->outlet = outlet;
     VEC_EACH(url, &job->method.metrics)
         add_source(watch, *url,
-                   tenants.all.count ? tenants.all.items->authorization : NULL);
+                   watch->tenants.all.count ? watch->tenants.all.items->authorization
+                                            : NULL);
     watch->earlier = look_at_all(watch);
     return watch;
 }

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "probes/flag_errors.h"
 #include "probes/storage/storage.h"
 
 #define USUAL_SLOW_BELOW 0.7
@@ -139,11 +140,15 @@ static json_t *job_of_flags(struct arena *arena, const struct probe_request *req
 int storage_job_read(const struct probe_request *request, struct storage_job *job,
                      struct error *err)
 {
+    static const struct pair sources[] = {
+        {"path", "dir"}, {"wait", "wait"}, {"duration", "duration"}, {NULL}};
     const char *file = pairs_get(&request->options, "job");
     *job = (struct storage_job){.is_from_file = file};
     json_t *json =
         file ? probe_load_job(file, err) : job_of_flags(&job->arena, request, err);
-    return json ? storage_job_parse(json, file ? file : "the flags", job, err) : -1;
+    return json && storage_job_parse(json, file ? file : PROBE_FLAGS, job, err) == 0
+               ? 0
+               : probe_blame_flag(request, sources, err);
 }
 
 void storage_job_release(struct storage_job *job)

@@ -97,6 +97,14 @@ static bool is_wrong(struct inference_account *account, const json_t *json,
     if (!has_known_answer(json) || !server_must_count(json) ||
         traffic_answer_fits(contains, equals, reply))
         return false;
+    /* A sick model may never stop either, so this is no pass. */
+    if (count_at(json, "chunks") > 0 && json_get_text(json, "reply") &&
+        traffic_still_reasons(json_get_text(json, "finish"), reply)) {
+        account_say(account, &account->doubt, line,
+                    "the model was still reasoning when the tokens for a known answer "
+                    "ran out; raise that answer's `output`");
+        return false;
+    }
     account_say(account, &account->wrong, line,
                 "wrong output: a reply was to %s '%.60s', and is '%.100s'",
                 contains ? "contain" : "be", contains ? contains : equals, reply);

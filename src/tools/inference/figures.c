@@ -130,12 +130,26 @@ static void emit_tails(const struct emitter *e, const char *metric,
     }
 }
 
+static void tell_of_losses(const struct emitter *e)
+{
+    const int64_t *outcomes = e->totals.outcomes;
+    int64_t lost = outcomes[REQUEST_REJECTED] + outcomes[REQUEST_FAILED] +
+                   outcomes[REQUEST_TIMED_OUT];
+    /* A search and a drill lose requests on purpose. */
+    if (lost && text_equal(labels_get(e->run->facts, "job"), "replay"))
+        reading_finding(e->reading, e->run, SEVERITY_P3, e->run->line, NULL,
+                        "%lld of %lld requests were not completed; the tails have at "
+                        "most the time until each was lost",
+                        (long long)lost, (long long)e->totals.requests);
+}
+
 void inference_emit_figures(struct reading *reading, struct run *run,
                             const struct inference_account *account)
 {
     struct emitter e = {reading, run, account, account_totals(account, ACCOUNT_WHOLE)};
     emit_counts(&e);
     emit_rates(&e);
+    tell_of_losses(&e);
     emit_tails(&e, "inference.ttft", MEASURE_TTFT);
     emit_tails(&e, "inference.itl", MEASURE_ITL);
     emit_tails(&e, "inference.tpot", MEASURE_TPOT);

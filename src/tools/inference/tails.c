@@ -96,7 +96,7 @@ struct account_totals account_totals(const struct inference_account *account,
 /* The tokens over which a reply's time is spread: those after its first chunk. */
 static int64_t later_tokens(const struct request_entry *request)
 {
-    if (request->outcome == REQUEST_TIMED_OUT)
+    if (request->outcome != REQUEST_COMPLETED)
         return request->chunks;
     if (request->tokens < 2 || request->chunks == 0)
         return 0;
@@ -106,26 +106,30 @@ static int64_t later_tokens(const struct request_entry *request)
                : request->tokens - 1;
 }
 
-/* What a request adds to a measure, or -1. One that failed or was turned away adds no
- * time, since a quick error would make a tail look better. */
+static bool met_error(const struct request_entry *request)
+{
+    return request->outcome == REQUEST_FAILED || request->outcome == REQUEST_REJECTED;
+}
+
+/* A request's time in a measure, or -1. Of one that was lost, the least that it can
+ * have been. */
 static int64_t time_of(const struct request_entry *request,
                        enum account_measure measure)
 {
-    bool has_timed_out = request->outcome == REQUEST_TIMED_OUT;
+    bool is_lost = request->outcome == REQUEST_TIMED_OUT || met_error(request);
     if (measure == MEASURE_LAG)
         return request->lag;
     if (measure == MEASURE_BLIND ||
-        (!has_timed_out && (request->outcome != REQUEST_COMPLETED || !request->chunks)))
+        (!is_lost && (request->outcome != REQUEST_COMPLETED || !request->chunks)))
         return -1;
     if (measure == MEASURE_LATENCY)
         return request->last;
     if (measure == MEASURE_TTFT)
         return request->chunks ? request->first : request->last;
-    /* No tick has the wait that a timeout cut short. The mean is the least that the
+    /* No tick has the wait that its end cut short. The mean is the least that the
      * stream's longest wait can have been. */
-    int64_t tokens =
-                measure == MEASURE_TPOT || has_timed_out ? later_tokens(request) : 0,
-            from = !has_timed_out && is_buffered(request) ? 0 : request->first;
+    int64_t tokens = measure == MEASURE_TPOT || is_lost ? later_tokens(request) : 0,
+            from = !is_lost && is_buffered(request) ? 0 : request->first;
     return tokens ? (request->last - from + tokens - 1) / tokens : -1;
 }
 
@@ -133,6 +137,7 @@ static int64_t time_of(const struct request_entry *request,
 struct sieve {
     int64_t known;
     int shift;
+    int64_t errors_above; /* a request that met an error counts only beyond this time */
     int64_t counts[1 << DIGIT_BITS];
 };
 
@@ -149,7 +154,8 @@ static void sift_all(struct sieve *sieve, const struct inference_account *accoun
     struct request_range range = due_in(account, interval);
     for (size_t i = 0; measure != MEASURE_BLIND && i < range.count; i++) {
         int64_t time = time_of(&range.items[i], measure);
-        if (time >= 0)
+        if (time >= 0 && (measure == MEASURE_LAG || !met_error(&range.items[i]) ||
+                          time > sieve->errors_above))
             sift(sieve, (struct time_count){time, 1});
     }
     if (measure != MEASURE_ITL && measure != MEASURE_BLIND)
@@ -161,14 +167,15 @@ static void sift_all(struct sieve *sieve, const struct inference_account *accoun
 }
 
 /* Digit by digit, so that millions of samples need neither a copy nor a sort. */
-static struct account_tail plain_tail(const struct inference_account *account,
-                                      enum account_measure measure, int permille,
-                                      struct account_interval interval)
+static struct account_tail ranked(const struct inference_account *account,
+                                  enum account_measure measure, int permille,
+                                  struct account_interval interval,
+                                  int64_t errors_above)
 {
     struct account_tail tail = {0};
     int64_t known = 0, rank = 0;
     for (int shift = TIME_BITS - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
-        struct sieve sieve = {known, shift};
+        struct sieve sieve = {known, shift, errors_above};
         sift_all(&sieve, account, measure, interval);
         if (!tail.samples) {
             for (size_t i = 0; i < COUNT_OF(sieve.counts); i++)
@@ -187,13 +194,26 @@ static struct account_tail plain_tail(const struct inference_account *account,
     return tail;
 }
 
+/* A quick error must not make a tail look better, nor a slow one stay out of it. So an
+ * error counts if it came later than the tail of the other requests. */
+static struct account_tail plain_tail(const struct inference_account *account,
+                                      enum account_measure measure, int permille,
+                                      struct account_interval interval)
+{
+    struct account_tail tail = ranked(account, measure, permille, interval, INT64_MAX);
+    if (tail.samples && account->failure.text && measure != MEASURE_LAG &&
+        measure != MEASURE_BLIND)
+        tail.us = ranked(account, measure, permille, interval, (int64_t)tail.us).us;
+    return tail;
+}
+
 static double mean_later_tokens(const struct inference_account *account,
                                 struct account_interval interval)
 {
     struct request_range range = due_in(account, interval);
     double tokens = 0, count = 0;
     VEC_EACH(request, &range) {
-        if (time_of(request, MEASURE_TPOT) < 0)
+        if (met_error(request) || time_of(request, MEASURE_TPOT) < 0)
             continue;
         tokens += (double)later_tokens(request);
         count++;
