@@ -130,7 +130,7 @@ static int64_t time_of(const struct request_entry *request,
      * stream's longest wait can have been. */
     int64_t tokens = measure == MEASURE_TPOT || is_lost ? later_tokens(request) : 0,
             from = !is_lost && is_buffered(request) ? 0 : request->first;
-    return tokens ? (request->last - from + tokens - 1) / tokens : -1;
+    return tokens > 0 ? (request->last - from + tokens - 1) / tokens : -1;
 }
 
 /* One digit of the time at a rank, below the digits that are known. */
