@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "evidence/task.h"
 
 static bool is_ours(const char *key)
 {
@@ -53,6 +54,9 @@ static void learn(struct scrubber *scrubber, const char *key, const json_t *json
     const char *name;
     size_t index;
     json_t *member;
+    /* That word stands for this machine, and is not its name. */
+    if (text_starts(key, "node") && text_equal(json_string_value(json), TASK_HERE))
+        return;
     if (json_is_string(json) && !is_ours(key)) {
         if (text_index(key, (const char *const[]){"node", "nodes", "host", NULL}) >= 0)
             scrub_add(scrubber, ALIAS_HOST, json_string_value(json));
