@@ -40,7 +40,7 @@ struct simulator {
     int64_t start_us, now_us;
     struct sim_history history;
     struct sim_flows flows;
-    struct sim_node controller; /* its index follows the nodes' */
+    const struct sim_node *controller; /* its index follows the nodes' */
 };
 
 static struct simulator *simulator_of(struct executor *self)
@@ -50,7 +50,7 @@ static struct simulator *simulator_of(struct executor *self)
 
 static const struct sim_node *find_host(const struct simulator *sim, const char *name)
 {
-    return text_equal(name, TASK_HERE) ? &sim->controller
+    return text_equal(name, TASK_HERE) ? sim->controller
                                        : sim_cluster_find(sim->cluster, name);
 }
 
@@ -256,7 +256,7 @@ static void disconnect(struct executor *self)
         finish(process);
     }
     sim->running.count = 0;
-    for (int i = 0; i <= sim->controller.index; i++)
+    for (int i = 0; i <= sim->controller->index; i++)
         sim->states[i].connected = false;
 }
 
@@ -272,6 +272,8 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
 {
     struct arena arena = {0};
     struct simulator *sim = ARENA_NEW(&arena, struct simulator);
+    struct sim_node *controller = ARENA_NEW(&arena, struct sim_node);
+    *controller = (struct sim_node){"simhead", .index = cluster->node_count};
     size_t hosts = (size_t)cluster->node_count + 1;
     struct node_state *states = ARENA_ARRAY(&arena, struct node_state, hosts);
     double *sent_kb = ARENA_ARRAY(&arena, double, hosts),
@@ -291,6 +293,6 @@ struct executor *sim_executor_create(const struct sim_cluster *cluster,
                               .start_us = start_us,
                               .history = {.began_us = -1, .sent_kb = sent_kb},
                               .flows = {load_b_s},
-                              .controller = {"simhead", .index = cluster->node_count}};
+                              .controller = controller};
     return &sim->executor;
 }
