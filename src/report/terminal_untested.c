@@ -41,18 +41,22 @@ bool untested_are_left_out(const struct writer *w, const string_list *nodes)
     return nodes->count > 0;
 }
 
-/* A test of the storage, the scheduler or contention needs all nodes at once, and ran
- * on all that were left. */
+bool untested_needs_all_nodes(const struct gate *gate)
+{
+    return gate->metric && (text_equal(gate->metric, "storage.tested") ||
+                            text_starts(gate->metric, "scheduler.") ||
+                            text_starts(gate->metric, "contention."));
+}
+
+/* Its test ran on all the nodes that were left. */
 static bool is_short_of_left_out(const struct writer *w,
                                  const struct gate_result *result)
 {
     const struct verdict *verdict = w->verdict;
     const string_list *nodes = &verdict->contract->cluster.nodes;
-    const char *metric = result->gate->metric ? result->gate->metric : "";
     size_t left = 0;
-    if (!verdict->campaign || result->holds.count != 1 ||
-        !(text_equal(metric, "storage.tested") || text_starts(metric, "scheduler.") ||
-          text_starts(metric, "contention.")))
+    if (!verdict->campaign || !untested_needs_all_nodes(result->gate) ||
+        result->holds.count != 1)
         return false;
     VEC_EACH(node, nodes)
         left += !campaign_left_out(verdict->campaign, *node);

@@ -44,3 +44,5 @@ void untested_show_excused(struct writer *w);
 bool untested_are_left_out(const struct writer *w, const string_list *nodes);
 bool untested_lacks_only_left_out(const struct writer *w,
                                   const struct gate_result *result);
+/* Whether its test takes all nodes at once, as of the storage or the scheduler. */
+bool untested_needs_all_nodes(const struct gate *gate);

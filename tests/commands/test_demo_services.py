@@ -71,11 +71,14 @@ def test_a_leak_rejects_and_nothing_real_is_run(sd):
 
 def test_a_node_that_is_left_out_fails_no_service(sd):
     options = ["--stages=node," + ",".join(SERVICES), "--nodes=3", "--fault=unreachable"]
-    page = sd("demo", *options, status=4).stdout
+    page = sd("demo", "--out=e", *options, status=4).stdout
     assert "\nFAIL" not in page
     assert "slurm-gang," in page  # in one list of the gates that the node holds
     assert "collectives-kept," in page
     assert not re.search(r"^NOT TESTED  (slurm|contention)-", page, re.MULTILINE)
+    sections = json.loads(sd("report", "e", "--format=json").stdout)["report"]["sections"]
+    (groups,) = (each["blocks"][0]["groups"] for each in sections if each["anchor"] == "map")
+    assert [tile["mark"] for group in groups for tile in group["tiles"]].count("pass") == 2
 
 
 def test_the_folder_is_reported_signed_and_exported(sd):

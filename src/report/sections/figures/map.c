@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "report/sections/figures/common.h"
+#include "report/writer.h"
 
 enum { REASONS_SHOWN = 3, MOST_LINKS = 300 };
 
@@ -177,7 +178,7 @@ static void note_failures(struct atlas *atlas, const struct gate_result *result)
 static bool is_of_everything(const struct gate *gate)
 {
     const struct term *ranks = gate_term(gate, "ranks");
-    return (ranks && ranks->all_ranks) || text_equal(gate->metric, "storage.tested");
+    return (ranks && ranks->all_ranks) || untested_needs_all_nodes(gate);
 }
 
 static void note_gap(struct atlas *atlas, const string_list *names,
