@@ -95,9 +95,10 @@ class Bench:
         is_met = bool(times) and max(times) < TARGET_SECONDS[form]
         self.has_failed |= not is_met
         if times:
+            outcome = "met" if is_met else "MISSED"
             print(
-                f"== {form}, {len(times)} runs: median {statistics.median(times):.2f} s, longest "
-                f"{max(times):.2f} s; target {TARGET_SECONDS[form]} s {'met' if is_met else 'MISSED'}"
+                f"== {form}, {len(times)} runs: median {statistics.median(times):.2f} s, "
+                f"longest {max(times):.2f} s; target {TARGET_SECONDS[form]} s {outcome}"
             )
         else:
             print(f"== {form}: no time was left")

@@ -12,7 +12,7 @@ groups:
         expr: shakedown_canary_state{state="changed"} == 1
         labels: {severity: warning}
         annotations:
-          summary: "A part, version or setting of {{ $labels.node }} is not the baseline's"
+          summary: "A part, version, setting or speed of {{ $labels.node }} is not the baseline's"
       - alert: CanaryNotTested
         expr: shakedown_canary_state{state="not-tested"} == 1
         for: 15m

@@ -17,11 +17,13 @@ spec:
       command:
         - sh
         - -c
-        # Only a fault keeps the work from starting; a broken baseline must not stop every pod.
+        # Only a fault keeps the work from starting. A broken baseline must not stop every pod,
+        # nor must an image in which the executable cannot start, which also gives status 1.
         - |
-          /opt/shakedown/shakedown canary --baseline /opt/shakedown/baseline.jsonl \
-            --node "$NODE" --approve --only visible --ignore os.version --ignore 'xid.*'
-          [ $? -ne 1 ]
+          report=$(/opt/shakedown/shakedown canary --baseline /opt/shakedown/baseline.jsonl \
+            --node "$NODE" --approve --only visible --ignore os.version --ignore 'xid.*')
+          printf '%s\n' "$report"
+          case $report in fault:*) exit 1 ;; esac
       terminationMessagePolicy: FallbackToLogsOnError
       env:
         - name: NODE

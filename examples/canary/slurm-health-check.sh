@@ -19,7 +19,8 @@ node=${SLURMD_NODENAME:-$(hostname -s)}
 # shellcheck disable=SC2086
 report=$("$SHAKEDOWN" canary --baseline "$BASELINE" --node "$node" --passive \
     --prometheus "$METRICS" $OPTIONS)
-[ $? -eq 1 ] || exit 0
+# The status would not do: the loader also gives 1, for a program that cannot start.
+case $report in fault:*) ;; *) exit 0 ;; esac
 
 # A node that is drained already keeps its reason.
 scontrol show node "$node" | grep -q 'State=.*DRAIN' ||

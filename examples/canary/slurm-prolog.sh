@@ -16,6 +16,7 @@ SHAKEDOWN=/usr/local/bin/shakedown
 BASELINE=/etc/shakedown/baseline.jsonl
 LOG=/var/log/shakedown-canary.log
 OPTIONS= # more of them, such as --env CUDA_HOME=/opt/cuda
+REFUSE=fault # or 'fault|not-tested|changed', to keep jobs off those nodes too
 # shellcheck source=/dev/null
 [ ! -r /etc/slurm/canary.conf ] || command . /etc/slurm/canary.conf
 
@@ -27,7 +28,7 @@ else
 fi
 
 # shellcheck disable=SC2086
-report=$("$SHAKEDOWN" canary --baseline "$BASELINE" --node "$SLURMD_NODENAME" "$@" $OPTIONS 2>&1)
-status=$?
-[ $status -eq 0 ] || printf '%s job %s: %s\n' "$(date -u +%FT%TZ)" "$SLURM_JOB_ID" "$report" >>"$LOG"
-[ $status -ne 1 ]
+report=$("$SHAKEDOWN" canary --baseline "$BASELINE" --node "$SLURMD_NODENAME" "$@" $OPTIONS 2>&1) ||
+    printf '%s job %s: %s\n' "$(date -u +%FT%TZ)" "$SLURM_JOB_ID" "$report" >>"$LOG"
+# The status would not do: the loader also gives 1, for a program that cannot start.
+! printf '%s\n' "$report" | grep -Eq "^($REFUSE): "

@@ -45,14 +45,29 @@ static bool is_same_host(const char *a, const char *b)
            (a[length] == b[length] || a[length] == '.' || b[length] == '.');
 }
 
+/* NULL also if the name fits several. */
 static const struct node_print *find_known(const struct fingerprint *baseline,
                                            const char *name)
 {
     const struct node_print *found = fingerprint_node(baseline, name);
-    for (size_t i = 0; !found && i < baseline->nodes.count; i++)
-        if (is_same_host(baseline->nodes.items[i]->name, name))
-            found = baseline->nodes.items[i];
+    if (found)
+        return found;
+    VEC_EACH(node, &baseline->nodes) {
+        if (!is_same_host((*node)->name, name))
+            continue;
+        if (found)
+            return NULL;
+        found = *node;
+    }
     return found;
+}
+
+double subject_known_gpus(const struct subject *node)
+{
+    for (size_t i = 0; node->known && i < node->known->traits.count; i++)
+        if (text_equal(node->known->traits.items[i].metric, "gpu.count"))
+            return node->known->traits.items[i].value;
+    return 0;
 }
 
 int canary_open(struct canary *canary, const string_list *nodes, struct error *err)
@@ -71,10 +86,16 @@ int canary_open(struct canary *canary, const string_list *nodes, struct error *e
         *node = (struct subject){*name, find_known(&canary->baseline, *name)};
         VEC_PUSH(arena, &canary->nodes, node);
         map_put(arena, &canary->nodes_by_name, *name, node);
-        if (!node->known)
+        if (!node->known) {
+            node->stale = STAGES_ALL;
             subject_remark(canary, node, CANARY_UNTESTED, "baseline",
                            "the baseline has no node of this name, so nothing is "
                            "compared; --node gives another name");
+        } else if (!(subject_known_gpus(node) > 0)) {
+            subject_remark(canary, node, CANARY_UNTESTED, "baseline",
+                           "the baseline counts no GPUs on this node, so none would "
+                           "be missed; take it after the node stage");
+        }
     }
     return 0;
 }

@@ -52,6 +52,7 @@ struct subject {
     stage_set stale;
     VEC(struct seen_gpu) gpus;
     bool is_group, sees_some, may_load, was_loaded, has_answered;
+    bool is_shared; /* another job may be at work on its other GPUs */
 };
 
 struct canary {
@@ -76,6 +77,7 @@ struct subject *canary_subject(const struct canary *canary, size_t at);
 const char *canary_form(const struct canary *canary);
 /* In most of its readings. */
 bool rate_is_slow(const struct rate *rate);
+double rate_median(const struct rate *rate);
 
 void canary_print(FILE *out, const struct canary *canary);
 json_t *canary_json(const struct canary *canary);

@@ -55,11 +55,12 @@ static bool has_new_xid(const struct look *look)
     return false;
 }
 
-/* A count below the baseline's was cleared, and has risen again. */
+/* A baseline excuses only what a waiver could. A count below the baseline's was
+ * cleared, and has risen again. */
 static bool is_news(const struct look *look, const struct observation *failure)
 {
     const struct trait *known = reference_find(look, failure->metric, failure->labels);
-    if (!known)
+    if (!known || !class_is_waivable(metric_find(failure->metric)->class))
         return true;
     if (!failure->value.is_number)
         return !text_equal(failure->value.text, known->text);
@@ -72,15 +73,19 @@ void changes_of_gates(struct look *look)
 {
     VEC_EACH(result, &look->verdict->gates) {
         VEC_EACH(failure, &(*result)->failures) {
-            if (text_ends(failure->metric, ".duration") || !is_news(look, failure) ||
+            if (text_ends(failure->metric, ".duration") ||
                 canary_ignores(look->canary, failure->metric))
                 continue;
             const struct labels *part =
                 labels_with(&look->now.pool, failure->where, "node", NULL);
-            REMARK(look, CANARY_FAULT, "%s%s%s is %s, which fails the gate %s",
+            bool is_fault = is_news(look, failure);
+            REMARK(look, is_fault ? CANARY_FAULT : CANARY_HEALTHY,
+                   "%s%s%s is %s, which fails the gate %s%s",
                    labels_describe(look->arena, part), part->count ? ": " : "",
-                   failure->metric, failure->value.text, (*result)->gate->id);
-            VEC_PUSH(look->arena, &look->failed, failure->metric);
+                   failure->metric, failure->value.text, (*result)->gate->id,
+                   is_fault ? "" : ", as it did in the baseline");
+            if (is_fault)
+                VEC_PUSH(look->arena, &look->failed, failure->metric);
         }
     }
 }

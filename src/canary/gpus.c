@@ -21,19 +21,12 @@ bool gpu_is_chosen(const struct canary *canary, const struct seen_gpu *gpu)
     return canary->request.only.count == 0;
 }
 
-static double known_count(const struct subject *node)
-{
-    for (size_t i = 0; node->known && i < node->known->traits.count; i++)
-        if (text_equal(node->known->traits.items[i].metric, "gpu.count"))
-            return node->known->traits.items[i].value;
-    return 0;
-}
-
 static void list_gpus(struct look *look)
 {
     struct pool *pool = &look->canary->pool;
     const struct record *count = look_record(look, "gpu.count", NULL);
-    if (count && count->kind == VALUE_UNAVAILABLE && known_count(look->subject) > 0)
+    if (count && count->kind == VALUE_UNAVAILABLE &&
+        subject_known_gpus(look->subject) > 0)
         REMARK(look, text_has_any(count->text, broken) ? CANARY_FAULT : CANARY_UNTESTED,
                "no GPU can be seen: %s", count->text);
     VEC_EACH(record, &look->records) {
@@ -82,10 +75,11 @@ static void match_visible(struct look *look)
             REMARK(look, CANARY_HEALTHY, "GPU %s here is GPU %s of the node",
                    gpu->index, gpu->known_as);
     }
-    if ((double)node->gpus.count < known_count(node))
+    node->is_shared = (double)node->gpus.count < subject_known_gpus(node);
+    if (node->is_shared)
         REMARK(look, CANARY_HEALTHY,
                "only %zu of the node's %.0f GPUs can be seen here", node->gpus.count,
-               known_count(node));
+               subject_known_gpus(node));
 }
 
 static bool may_load(struct look *look)
@@ -104,8 +98,10 @@ static bool may_load(struct look *look)
     }
     VEC_EACH(gpu, &look->subject->gpus) {
         const struct record *used = look_record(look, "gpu.memory_used", gpu->index);
-        if (!gpu_is_chosen(look->canary, gpu) ||
-            (used && used->kind == VALUE_NUMBER && used->number <= TASK_BUSY_MIB))
+        if (used && used->kind == VALUE_NUMBER && used->number <= TASK_BUSY_MIB)
+            continue;
+        look->subject->is_shared = true;
+        if (!gpu_is_chosen(look->canary, gpu))
             continue;
         REMARK(look, CANARY_UNTESTED,
                "gpu=%s: it is not seen to be idle, so none is loaded", gpu->index);
@@ -121,7 +117,7 @@ void gpus_survey(struct look *look)
     list_gpus(look);
     bool is_jobs_share = request->job_gpus > 0 &&
                          request->job_gpus == (int64_t)node->gpus.count &&
-                         (double)request->job_gpus < known_count(node);
+                         (double)request->job_gpus < subject_known_gpus(node);
     if (node->known && (request->only_visible || is_jobs_share))
         match_visible(look);
     node->may_load = !request->is_passive && may_load(look);

@@ -5,6 +5,7 @@
 #include "canary/look.h"
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "runner/inspect.h"
 
@@ -116,6 +117,13 @@ static bool tell_endings(struct look *look, const struct turn *turn)
     VEC_EACH(run, &look->runs)
         if (!worst || (*run)->status > worst->status)
             worst = *run;
+    /* Whoever cancels a job signals the probes too. */
+    for (size_t i = 0; i < turn->task->members.count && interrupt_requested(); i++) {
+        if (turn->executions[i].result.ending == ENDING_SIGNAL) {
+            REMARK(look, CANARY_UNTESTED, "it was interrupted");
+            return false;
+        }
+    }
     bool has_failed = worst && worst->status == RUN_FAILED;
     for (size_t i = 0; i < turn->task->members.count && !has_failed; i++) {
         const struct execution *execution = &turn->executions[i];

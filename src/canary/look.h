@@ -39,6 +39,8 @@ void subject_remark(struct canary *canary, struct subject *subject,
 #define REMARK(look, state, ...)                                                       \
     subject_remark((look)->canary, (look)->subject, state, (look)->check->name,        \
                    __VA_ARGS__)
+/* How many the baseline counts; 0 if it does not say. */
+double subject_known_gpus(const struct subject *node);
 bool canary_ignores(const struct canary *canary, const char *metric);
 
 /* look.c. The health gates, and those that make the node stage plan short loads. */

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/stats.h"
 #include "base/text.h"
 #include "canary/canary.h"
 
@@ -81,12 +80,7 @@ static void add_rate(struct buffer *out, const struct canary *canary,
                      const struct family *family, const char *node,
                      const struct rate *rate)
 {
-    struct arena arena = {0};
-    size_t count = rate->readings.count;
-    double values[] = {
-        stats_median(arena_copy(&arena, rate->readings.items, count * sizeof(double)),
-                     count),
-        rate->baseline};
+    double values[] = {rate_median(rate), rate->baseline};
     for (size_t i = 0; i < COUNT_OF(values) && !isnan(values[i]); i++)
         add_sample(out, canary, family->name,
                    (const char *[]){"node", node, "gpu",
@@ -95,7 +89,6 @@ static void add_rate(struct buffer *out, const struct canary *canary,
                                     i ? "baseline" : "measured", NULL},
                    unit_convert(values[i], unit_find(metric_find(rate->metric)->unit),
                                 unit_find(family->base_unit)));
-    arena_release(&arena);
 }
 
 static void add_rates(struct buffer *out, const struct canary *canary,

@@ -3,12 +3,26 @@
 
 #include <math.h>
 
+#include "base/stats.h"
 #include "base/text.h"
 #include "canary/look.h"
+
+/* Our own choice. A smaller loss is worth a look, and not a drained node. */
+#define MILD_LOSS 0.10
 
 bool rate_is_slow(const struct rate *rate)
 {
     return 2 * rate->misses > rate->readings.count;
+}
+
+double rate_median(const struct rate *rate)
+{
+    struct arena arena = {0};
+    size_t count = rate->readings.count;
+    double median = stats_median(
+        arena_copy(&arena, rate->readings.items, count * sizeof(double)), count);
+    arena_release(&arena);
+    return median;
 }
 
 static struct rate *rate_of(struct look *look, const struct trait *trait)
@@ -106,6 +120,24 @@ static const char *describe(struct arena *arena, const struct rate *rate)
                         text_join(arena, &readings, ", "), unit);
 }
 
+/* Of a rate that was slow at least once. */
+static struct remark outcome_of(struct canary *canary, const struct subject *subject,
+                                const struct rate *rate)
+{
+    if (rate->readings.count <= (size_t)canary->request.retests)
+        return (struct remark){CANARY_UNTESTED,
+                               .text = "slow, and its retests did not all run"};
+    if (!rate_is_slow(rate))
+        return (struct remark){CANARY_HEALTHY,
+                               .text = "slow at times, but not in most readings"};
+    if (subject->is_shared && text_equal(rate->metric, "copy.bandwidth"))
+        return (struct remark){CANARY_UNTESTED,
+                               .text = "slow, but another job may share its path"};
+    if (rate_median(rate) >= rate->baseline * (1 - MILD_LOSS))
+        return (struct remark){CANARY_CHANGED, .text = "a little slower, beyond noise"};
+    return (struct remark){CANARY_FAULT, .text = "slower beyond noise"};
+}
+
 void rates_settle(struct canary *canary, struct subject *subject,
                   const struct check *check)
 {
@@ -113,16 +145,9 @@ void rates_settle(struct canary *canary, struct subject *subject,
         const struct rate *rate = *each;
         if (rate->metric != check->rate || !rate->misses)
             continue;
-        bool is_cut_short = rate->readings.count <= (size_t)canary->request.retests;
-        enum canary_state state = is_cut_short         ? CANARY_UNTESTED
-                                  : rate_is_slow(rate) ? CANARY_FAULT
-                                                       : CANARY_HEALTHY;
-        subject_remark(canary, subject, state, check->name, "%s; %s",
-                       describe(&canary->pool.arena, rate),
-                       is_cut_short ? "slow, and its retests did not all run"
-                       : state == CANARY_FAULT
-                           ? "slower beyond noise"
-                           : "slow at times, but not in most readings");
+        struct remark outcome = outcome_of(canary, subject, rate);
+        subject_remark(canary, subject, outcome.state, check->name, "%s; %s",
+                       describe(&canary->pool.arena, rate), outcome.text);
     }
     VEC_EACH(remark, &subject->remarks)
         if (remark->state != CANARY_HEALTHY && remark->check == check->name)

@@ -211,7 +211,9 @@ const struct command command_canary = {
         "checked\n"
         "work: memory patterns, host copies, a burn, and across several nodes an "
         "all-reduce.\n"
-        "Wrong data stops it at once; a slow figure is retested. It drains nothing.\n"
+        "Wrong data stops it at once. A slow figure is retested, and is a fault only "
+        "if it\n"
+        "is down by more than a tenth. It drains nothing.\n"
         "In the script of a Slurm job of several nodes, it checks them all.\n"
         "Exit status: 0 healthy, 1 a fault, 2 bad input, 4 changed or not tested.",
     .options =

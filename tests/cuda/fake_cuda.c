@@ -5,7 +5,8 @@
  * that is faulty: FAKE_STUCK_BIT, FAKE_DEAD_KERNELS, FAKE_BAD_COPY, FAKE_NO_PEER,
  * FAKE_HIDDEN, FAKE_CUDA_FAULT, FAKE_CUDA_HANG, FAKE_NO_CONTEXT, FAKE_NO_DMABUF.
  * 16 names them all. FAKE_MEMORY_MIB is the memory of each, and with FAKE_REAL_CLOCK
- * events take the time of the host. */
+ * events take the time of the host. Each start adds a byte to the file FAKE_STARTS;
+ * with FAKE_FAULTY_START, only that start (from 1) has the faults. */
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -63,8 +64,12 @@ long fake_setting(const char *variable, long fallback)
     return text ? strtol(text, NULL, 10) : fallback;
 }
 
+static bool is_spared;
+
 bool fake_strikes(const char *variable)
 {
+    if (is_spared)
+        return false;
     return fake_setting(variable, -1) == current->index ||
            fake_setting(variable, -1) == MOST_GPUS;
 }
@@ -92,6 +97,13 @@ static void spend(cu_stream stream, size_t bytes)
 
 unsigned cuInit(unsigned flags)
 {
+    const char *path = getenv("FAKE_STARTS");
+    FILE *starts = path ? fopen(path, "ae") : NULL;
+    if (starts) {
+        fputc('.', starts);
+        is_spared = fake_setting("FAKE_FAULTY_START", ftell(starts)) != ftell(starts);
+        fclose(starts);
+    }
     return flags + (unsigned)fake_setting("FAKE_CUDA_INIT", 0);
 }
 
