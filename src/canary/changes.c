@@ -130,6 +130,8 @@ static void take_unmeasured(struct look *look, const struct trait *trait,
 
 static enum canary_state state_of(const struct shift *shift)
 {
+    if (!shift->before)
+        return CANARY_CHANGED;
     switch (shift->kind) {
     case SHIFT_GONE:
         return CANARY_FAULT;

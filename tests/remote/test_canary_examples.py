@@ -1,9 +1,11 @@
 """The canary's examples, as they are shipped, under real Slurm and Kubernetes."""
 
+import json
 import shutil
 
 import pytest
 
+from collective_jobs import nccl
 from conftest import EXECUTABLE, ROOT, SANITIZERS
 from fakes import fake
 from shapes import wait_for
@@ -11,6 +13,10 @@ from shapes import wait_for
 pytest_plugins = ["beds"]
 
 EXAMPLES = ROOT / "examples" / "canary"
+PROLOG = """
+Prolog=/etc/slurm/canary-prolog.sh
+BatchStartTimeout=120
+"""
 CONTRACT = """
     version: 1
     cluster: {nodes: "n[1-2]"}
@@ -19,12 +25,14 @@ CONTRACT = """
       - {id: copy, metric: copy.wrong, each: node, max: 0}
 """
 # The fake's rates of memory and products are those of a busy processor.
+BRIEF = "--duration=10ms --ignore=vram.bandwidth --ignore=burn.rate"
 SETTINGS = """
     SHAKEDOWN={executable}
     BASELINE={folder}/baseline.jsonl
     LOG={folder}/$SLURMD_NODENAME.log
     METRICS={folder}/$SLURMD_NODENAME.prom
-    OPTIONS="--duration=10ms --ignore=vram.bandwidth --ignore=burn.rate"
+    OPTIONS="{options}"
+    touch {folder}/asked-$SLURMD_NODENAME
     export TMPDIR=/var/tmp {variables}
     [ "$SLURMD_NODENAME" != n1 ] || export {fault}
 """
@@ -51,9 +59,28 @@ class Site:
     def configure(self, fault, executable=EXECUTABLE):
         variables = " ".join(f"{name}={value}" for name, value in self.env.items())
         text = SETTINGS.format(
-            executable=executable, folder=self.sd.folder, variables=variables, fault=fault
+            executable=executable,
+            folder=self.sd.folder,
+            variables=variables,
+            fault=fault,
+            options=BRIEF,
         )
         (self.etc / "canary.conf").write_text(text)
+
+    def reconfigure(self, text):
+        """Each slurmd reads the file in its own time, so jobs are run until all have."""
+
+        def has_arrived():
+            for mark in self.sd.folder.glob("asked-*"):
+                mark.unlink()
+            self.head("srun", f"--nodes={len(self.slurm.nodes)}", "true")
+            return len(list(self.sd.folder.glob("asked-*"))) == wanted
+
+        wanted = len(self.slurm.nodes) if PROLOG in text else 0
+        self.configure("FAKE_GPUS=2", "/bin/true")
+        (self.etc / "slurm.conf").write_text(text)
+        self.head("scontrol", "reconfigure")
+        wait_for(has_arrived)
 
     def drained(self):
         lines = self.head("sinfo", "--noheader", "--Node", "--states=drain", "--format=%N %E")
@@ -76,21 +103,18 @@ def site(sd, slurm):
     yield site
     site.head("scancel", "--name=canary")
     wait_for(lambda: not slurm.jobs())
+    slurm.resume_all()
     if (site.etc / "slurm.conf").read_text() != before:
-        (site.etc / "slurm.conf").write_text(before)
-        site.head("scontrol", "reconfigure")
+        site.reconfigure(before)
     for path in site.etc.glob("canary*"):
         path.unlink()
-    slurm.resume_all()
 
 
 def test_the_prolog_keeps_a_job_off_a_bad_node_and_the_health_check_drains_one(site, sd):
     site.take_baseline()
-    site.configure("FAKE_WRONG_PRODUCT=1")
     shutil.copy(EXAMPLES / "slurm-prolog.sh", site.etc / "canary-prolog.sh")
-    with (site.etc / "slurm.conf").open("a") as settings:
-        settings.write("Prolog=/etc/slurm/canary-prolog.sh\nBatchStartTimeout=120\n")
-    site.head("scontrol", "reconfigure")
+    site.reconfigure((site.etc / "slurm.conf").read_text() + PROLOG)
+    site.configure("FAKE_WRONG_PRODUCT=1")
     bad, _ = site.submit("n1"), site.submit("n2")
     wait_for((sd.folder / "ran-n2").exists)
     assert list(wait_for(site.drained)) == ["n1"]
@@ -110,6 +134,20 @@ def test_the_prolog_keeps_a_job_off_a_bad_node_and_the_health_check_drains_one(s
     assert 'node="n2",state="healthy"} 1' in (sd.folder / "n2.prom").read_text()
 
 
+@pytest.mark.lengthy
+def test_wrong_data_between_nodes_is_laid_to_them_together(site, sd):
+    site.take_baseline()
+    command = [EXECUTABLE, "canary", "--json", "--approve", "--launcher=slurm", "--nodes=n[1-2]"]
+    command += ["--baseline", sd.folder / "baseline.jsonl", *BRIEF.split()]
+    (sd.folder / "fake").mkdir()
+    env = nccl(sd.folder / "fake", ("nvml", "cuda", "cublas", "nccl"), fault="omit")
+    del env["FAKE_REAL_CLOCK"]
+    found = json.loads(site.head(*command, env={**SANITIZERS, **env}, check=False))
+    assert [node["state"] for node in found["nodes"]] == ["healthy", "healthy"], found
+    assert found["state"] == found["collective"]["state"] == "fault", found
+    assert "wrong" in found["summary"], found["summary"]
+
+
 @pytest.mark.parametrize("executable", [EXECUTABLE, "/bin/false"], ids=["no baseline", "status 1"])
 def test_a_canary_that_cannot_run_drains_nothing(site, sd, executable):
     site.configure("FAKE_GPUS=1", executable)
@@ -126,3 +164,17 @@ def test_the_api_server_accepts_the_examples(kubernetes, name, kinds):
     options = ["--dry-run=server", "--validate=strict", "--output=name"]
     created = kubernetes.kubectl("create", *options, "--filename", EXAMPLES / name)
     assert [line.split("/")[0].split(".")[0] for line in created.splitlines()] == kinds
+
+
+def test_the_init_containers_script_fails_only_on_a_fault(kubernetes, sd):
+    options = ["--dry-run=server", "--output=json", "--filename", EXAMPLES / "init-container.yaml"]
+    [container] = json.loads(kubernetes.kubectl("create", *options))["spec"]["initContainers"]
+    shell, *args = (word.replace("/opt/shakedown", ".") for word in container["command"])
+    (sd.folder / "shakedown").symlink_to(EXECUTABLE)
+    env = {**fake("nvml", "cuda", "cublas"), "NODE": "n1"}
+    assert "baseline.jsonl" in sd(*args, program=shell, env=env, status=0).stderr
+    sd.write("gpus.csv", "metric,value,unit,node\ngpu.count,2,,n1\n")
+    sd("import", "ev", "gpus.csv", "--contract", sd.write("c.yaml", CONTRACT), status=0)
+    sd("baseline", "ev", "--out=baseline.jsonl", "--unaccepted", status=0)
+    result = sd(*args, program=shell, env={**env, "FAKE_STUCK_BIT": "1"}, status=1)
+    assert result.stdout.startswith("fault: n1: memory: GPU 1 gave 1 wrong word")
