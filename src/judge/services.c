@@ -31,6 +31,16 @@ void services_keep(struct judge *judge, const struct run_state *state,
     VEC_PUSH(judge->arena, &judge->service_records, kept);
 }
 
+const char *services_text(const struct judge *judge, const struct run *run,
+                          const char *metric)
+{
+    VEC_EACH(kept, &judge->service_records)
+        if ((*kept)->state->run == run && (*kept)->record.kind == VALUE_TEXT &&
+            text_equal((*kept)->record.metric, metric))
+            return (*kept)->record.text;
+    return NULL;
+}
+
 struct gathering {
     struct judge *judge;
     struct arena *arena, scratch;

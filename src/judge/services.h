@@ -21,6 +21,9 @@ typedef VEC(struct service_figure *) service_list;
  * there is only the last. */
 service_list services_figures(struct judge *judge, struct arena *arena,
                               enum stage stage);
-/* The same, but each run has figures of its own. */
+/* A text of one run, even if it is stale; or NULL. The judge need not have finished. */
+const char *services_text(const struct judge *judge, const struct run *run,
+                          const char *metric);
+/* The same as services_figures, but each run has figures of its own. */
 service_list services_figures_by_run(struct judge *judge, struct arena *arena,
                                      enum stage stage);

@@ -5,6 +5,7 @@
 #include "contract/methods.h"
 #include "contract/storage.h"
 #include "judge/inference_runs.h"
+#include "judge/soak_terms.h"
 #include "judge/training_derive.h"
 
 /* Whether only the stage's own runs can show it. Others have a time to the target, the
@@ -28,15 +29,18 @@ static bool is_the_stages(const struct judge *judge, const struct gate *gate,
 
 /* Why the gate passes over a sample, or NULL. A fault counts wherever it showed; but
  * under other traffic, a lost request is none. */
-static const char *objection_to(const struct judge *judge, const struct gate *gate,
+static const char *objection_to(const struct judge *judge, const struct tally *tally,
                                 const struct group *group, const struct sample *sample,
                                 enum stage stage)
 {
+    const struct gate *gate = tally->gate;
     const struct run_state *state = sample->run;
     bool is_fault = stage == STAGE_INFERENCE ? metric_is_strict(group->info)
                                              : gate->max.unit && gate->max.number == 0;
     if (is_fault && sample->number > 0)
         return NULL;
+    if (!state->run->is_table && text_equal(group->metric, "soak.duration"))
+        return soak_objection(judge, tally, state->run);
     return state->run->is_table       ? "is a table"
            : stage == STAGE_INFERENCE ? inference_objection(judge, gate, state)
            : state->job && stage == STAGE_TRAIN ? state->job->departure
@@ -46,8 +50,12 @@ static const char *objection_to(const struct judge *judge, const struct gate *ga
 static void set_aside(struct judge *judge, struct tally *tally, struct group *group,
                       enum stage stage)
 {
+    const char *objection = NULL;
     VEC_EACH(sample, &group->samples) {
-        const char *objection = objection_to(judge, tally->gate, group, sample, stage);
+        /* A soak's terms are the same for all its nodes. */
+        if (sample == group->samples.items || sample->run != sample[-1].run ||
+            !text_equal(group->metric, "soak.duration"))
+            objection = objection_to(judge, tally, group, sample, stage);
         if (!objection)
             continue;
         sample->use = USE_DROPPED;

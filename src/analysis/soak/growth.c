@@ -123,11 +123,24 @@ struct growth growth_of_errors(const struct soak_course *course,
     return growth.value > 0 ? growth : (struct growth){0};
 }
 
+/* Whether the load went on for much longer after its last save than between any two. */
+static bool have_stopped(const struct soak_course *course, const struct points *saves)
+{
+    struct points rates;
+    int longest = saves->bins[0] + 1;
+    for (size_t i = 1; i < saves->count; i++)
+        if (saves->bins[i] - saves->bins[i - 1] > longest)
+            longest = saves->bins[i] - saves->bins[i - 1];
+    points_take(&rates, &course->rate, (size_t)saves->bins[saves->count - 1] + 1,
+                course->bins);
+    return rates.count > 2 * (size_t)longest + 2 && rates.count > course->bins / 4;
+}
+
 struct growth growth_of_saves(const struct soak_course *course)
 {
     struct points points;
     points_take(&points, &course->checkpoint_s, 0, course->bins);
-    if (points.count < FEWEST_SAVES)
+    if (points.count < FEWEST_SAVES || have_stopped(course, &points))
         return (struct growth){NAN};
     size_t some = points.count / 4 > 2 ? points.count / 4 : 2;
     double first = points_median(&points, 0, points.count < 2 * some ? 1 : some),

@@ -11,7 +11,9 @@
 /* In percent. A smaller loss is given no time. */
 #define NOTABLE_LOSS 2.0
 
-#define TOO_FEW(what) "a trend needs " what " at 8 times after the warm-up"
+#define TOO_FEW(what) "a trend needs " what " at 8 times after the warm-up, and to the end"
+
+#define ONE_LAUNCH "the memory of one launch of the load"
 
 struct survey {
     struct arena *arena, scratch;
@@ -43,6 +45,20 @@ static double loss_of(const struct survey *s, const struct soak_series *series)
     struct points points;
     points_take(&points, series, 0, s->course->bins);
     return points.count < FEWEST_BINS ? NAN : change_loss(&points);
+}
+
+/* A series has no trend if it was seen in under half of the load's time, or not in its
+ * last quarter. */
+static struct growth if_seen(const struct survey *s, const struct soak_series *series,
+                             struct growth found)
+{
+    struct points rates, own;
+    points_take(&rates, &s->course->rate, 0, s->course->bins);
+    points_take(&own, series, 0, s->course->bins);
+    bool is_seen = rates.count < FEWEST_BINS ||
+                   (2 * own.count >= rates.count &&
+                    own.bins[own.count - 1] >= rates.bins[3 * rates.count / 4 - 1]);
+    return is_seen ? found : (struct growth){NAN};
 }
 
 static void add_decline(struct survey *s, const struct rate_fall *fall)
@@ -106,7 +122,7 @@ static void add_clocks(struct survey *s)
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CLOCK);
     struct soak_series usual = usual_clock(s, &gpus);
     VEC_EACH(gpu, &gpus)
-        add(s, "soak.clock_decline", gpu, clock_decline(s, gpu->series, &usual),
+        add(s, "soak.clock_decline", gpu, if_seen(s, gpu->series, clock_decline(s, gpu->series, &usual)),
             TOO_FEW("the GPU's clock under load"));
 }
 
@@ -114,16 +130,31 @@ static void add_errors(struct survey *s)
 {
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CORRECTED);
     VEC_EACH(gpu, &gpus)
-        add(s, "soak.ecc_creep", gpu, growth_of_errors(s->course, gpu->series),
-            "a trend needs the GPU's count of correctable errors at 8 times");
+        add(s, "soak.ecc_creep", gpu, if_seen(s, gpu->series, growth_of_errors(s->course, gpu->series)),
+            "a trend needs the GPU's count of correctable errors at 8 times, and to the end");
 }
 
-static void add_memory(struct survey *s, enum part_kind kind, int series)
+static struct growth memory_growth(const struct survey *s, const struct soak_series *own)
 {
-    fleet_parts parts = fleet_parts_of(&s->scratch, s->course, kind, series);
+    return if_seen(s, own, growth_of_memory(s->course, own));
+}
+
+/* One rank's leak is lost in the sum, and a loader's does not show in the largest. */
+static void add_host_memory(struct survey *s)
+{
+    VEC_EACH(node, &s->course->nodes) {
+        struct growth largest = memory_growth(s, &node->series[NODE_MEMORY]),
+                      all = memory_growth(s, &node->series[NODE_ALL_MEMORY]);
+        add(s, "soak.memory_growth", &(struct fleet_part){node->name, NULL, -1},
+            all.value > largest.value ? all : largest, TOO_FEW(ONE_LAUNCH));
+    }
+}
+
+static void add_gpu_memory(struct survey *s)
+{
+    fleet_parts parts = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_MEMORY);
     VEC_EACH(part, &parts)
-        add(s, "soak.memory_growth", part, growth_of_memory(s->course, part->series),
-            TOO_FEW("the memory of one launch of the load"));
+        add(s, "soak.memory_growth", part, memory_growth(s, part->series), TOO_FEW(ONE_LAUNCH));
 }
 
 /* A node that is last because of another's link, or of the room, is no straggler. */
@@ -165,12 +196,12 @@ trend_list soak_trends(struct arena *arena, const struct soak_course *course)
         VEC_PUSH(arena, &s.figures, *cause);
     if (text_equal(course->load, "train"))
         add(&s, "soak.checkpoint_growth", NULL, growth_of_saves(course),
-            "a trend needs 3 checkpoints after the warm-up");
+            "a trend needs 3 checkpoints after the warm-up, and to the end");
     add_stragglers(&s, &fall, &causes);
-    add_memory(&s, PART_NODE, NODE_MEMORY);
+    add_host_memory(&s);
     add_clocks(&s);
     add_errors(&s);
-    add_memory(&s, PART_GPU, GPU_MEMORY);
+    add_gpu_memory(&s);
     outline_add(arena, course, &s.figures);
     arena_release(&s.scratch);
     return s.figures;

@@ -28,7 +28,7 @@ enum {
     COLUMNS
 };
 enum { P_UP, P_RATE, P_SENT, P_FLAPS, P_BIT_ERRORS, P_ERRORS, P_WAITS, P_RESENT };
-enum { H_MEMORY, H_LOAD_MEMORY };
+enum { H_MEMORY, H_LOAD_MEMORY, H_LOAD_TOTAL };
 #define BIT(column) (1U << (column))
 
 struct incident {
@@ -59,6 +59,7 @@ struct xid_log {
 struct soak_part {
     enum part_kind kind;
     bool is_expected, was_up;
+    bool is_down_counted; /* as a flap, since it was last up */
     unsigned seen, lacking, saturated; /* columns: ever; in the last row; ever */
     unsigned may_fall;                 /* counters, after a reboot */
     int64_t last_ms;                   /* of its last whole sample in this leg, or -1 */
@@ -117,7 +118,7 @@ struct soak_member {
     double zero_s;          /* when its own clock began */
     bool has_clock, has_ended;
     /* Of a sampler: our column for each of a row's values, or -1; parts by number. */
-    bool has_columns, is_watched_twice;
+    bool has_columns, is_watched_twice, has_nvml_events;
     signed char columns[PART_KINDS][MOST_COLUMNS];
     int widths[PART_KINDS];
     part_list parts[PART_KINDS];
@@ -149,6 +150,7 @@ struct soak_leg {
     const char *host_list;
     int64_t gpus, passes;
     double progress_s; /* NAN before any */
+    double next_s;     /* by when more progress was due; NAN likewise */
     bool is_over, is_interrupted, is_closed, has_finished;
     /* When these first happened; NAN if they did not. */
     double lost_s, sampler_ended_s, fault_s, relaunched_s, leader_ended_s;
@@ -187,6 +189,11 @@ struct planned_fault {
     double from_s, until_s;
 };
 
+/* The laxest settings of any leg. */
+struct soak_terms {
+    double interval_s, port_interval_s, warmup_s, wait_s, gpus;
+};
+
 struct soak_account {
     struct arena *arena;
     struct source source; /* of its first piece */
@@ -194,6 +201,8 @@ struct soak_account {
     bool is_training;
     double duration_s, interval_s, port_interval_s, warmup_s, wait_s;
     double soak_began_s; /* with whichever load came first */
+    const struct soak_account *sibling; /* of that load, if it is the other */
+    struct soak_terms terms;
     VEC(struct planned_fault) planned;
     VEC(struct soak_node *) nodes;
     struct map nodes_by_name;
@@ -208,7 +217,8 @@ struct soak_account {
     const char *unproven; /* why there may have been wrong data that we did not see */
     unsigned line, rate_line, unproven_line;
     bool lacks_tokens, has_checked;
-    int64_t size;
+    int64_t size, leg_number; /* the last in a preface */
+    const struct collective *op;
     VEC(struct finding) findings;
 };
 
@@ -216,6 +226,7 @@ struct soak_book {
     struct arena arena;
     VEC(struct soak_account *) accounts;
     struct soak_account *current; /* with a leg that takes lines */
+    struct soak_account *latest;  /* the same, or that of the last leg */
     struct map pieces;
 };
 
@@ -243,6 +254,13 @@ bool leg_lost_all(const struct soak_leg *leg);
 /* What was declared for that node, or for any if it is NULL; else NULL. */
 const char *account_planned(const struct soak_account *account, const char *node,
                             double from_s, double until_s);
+/* The same for what a counter shows to have come at some time between the two: NULL
+ * too if the load ran for longer than `patience_s` before or after the window. */
+const char *account_planned_throughout(const struct soak_account *account,
+                                       const char *node, struct span span,
+                                       double patience_s);
+/* Lines of the stream are missing, so any wrong data or Xid may be. */
+void account_lose_lines(struct soak_account *account, unsigned line, const char *reason);
 /* The text is copied. */
 void incident_add(struct arena *arena, incident_list *list, struct incident incident);
 void account_remark(struct soak_account *account, enum severity severity,

@@ -18,6 +18,33 @@ const char *account_planned(const struct soak_account *account, const char *node
     return NULL;
 }
 
+static double loaded_between(const struct soak_account *account, double from_s,
+                             double until_s)
+{
+    return spans_length(&account->loaded, from_s) -
+           spans_length(&account->loaded, until_s);
+}
+
+const char *account_planned_throughout(const struct soak_account *account,
+                                       const char *node, struct span span,
+                                       double patience_s)
+{
+    VEC_EACH(fault, &account->planned)
+        if (span.from_s <= fault->until_s && span.until_s >= fault->from_s &&
+            list_has(&fault->nodes, node) &&
+            loaded_between(account, span.from_s, fault->from_s) <= patience_s &&
+            loaded_between(account, fault->until_s, span.until_s) <= patience_s)
+            return fault->what;
+    return NULL;
+}
+
+void account_lose_lines(struct soak_account *account, unsigned line, const char *reason)
+{
+    load_doubt(account, line, reason);
+    VEC_EACH(node, &account->nodes)
+        node_blind(*node, line, reason);
+}
+
 void incident_add(struct arena *arena, incident_list *list, struct incident incident)
 {
     size_t alike = 0;

@@ -52,6 +52,9 @@ double load_advance(struct soak_account *account, struct soak_member *member, do
     open->progress_ms = ms;
     open->usual_s = is_pause ? open->usual_s : fmax(own_s, took_s);
     leg->progress_s = fmax(leg->progress_s, at_s);
+    /* A checkpoint may follow any step. */
+    leg->next_s =
+        leg->progress_s + (account->is_training ? account->wait_s : stall_s(account));
     VEC_LAST(&account->course.lives)->until_s = leg->progress_s;
     return at_s;
 }

@@ -139,14 +139,28 @@ static void take_event(struct soak_account *account, struct soak_member *member,
     json_decref(json);
 }
 
+/* A piece that was cut short takes the head of the next for a member's line. */
+static bool is_garbled(const struct piece_line *line)
+{
+    return line->kind == PIECE_GARBLED ||
+           (line->kind == PIECE_OUTPUT && *line->text == '{' &&
+            text_starts(line->text, STREAM_MARK));
+}
+
+static void take_garbled(struct soak_account *account, unsigned line)
+{
+    static const char reason[] = "the stream of the soak has garbled lines";
+    account_remark(account, SEVERITY_P2, NULL, line, "%s", reason);
+    account_lose_lines(account, line, reason);
+}
+
 void leg_take(struct soak_account *account, const struct piece_line *line)
 {
     struct soak_member *member = line->member < account->open.members.count
                                      ? account->open.members.items[line->member]
                                      : NULL;
-    if (line->kind == PIECE_GARBLED)
-        account_remark(account, SEVERITY_P2, NULL, line->number,
-                       "the stream of the soak has garbled lines");
+    if (is_garbled(line))
+        take_garbled(account, line->number);
     else if (line->kind != PIECE_OUTPUT)
         take_event(account, member, line);
     else if (member && member->role == MEMBER_SAMPLER)

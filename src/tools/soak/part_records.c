@@ -7,7 +7,8 @@
 #define NEVER_SAMPLED "it was never sampled"
 
 /* Why these counters cannot show that nothing happened, or NULL. */
-static const char *doubt_of(const struct soak_part *part, unsigned columns)
+static const char *doubt_of(const struct emitter *e, const struct soak_node *node,
+ const struct soak_part *part, unsigned columns)
 {
     if (!part->seen)
         return NEVER_SAMPLED;
@@ -17,7 +18,14 @@ static const char *doubt_of(const struct soak_part *part, unsigned columns)
         return "the part does not give this figure";
     if (part->saturated & columns)
         return "its counter is saturated, and can show no new event";
-    return part->lacking & columns ? "its last sample lacks this figure" : NULL;
+    if (part->lacking & columns)
+        return "its last sample lacks this figure";
+    double last_s = 0;
+    for (int column = 0; column < COLUMNS; column++)
+        last_s = fmax(last_s, part->values_s[column]);
+    return node->sampled_s - last_s > part_patience_s(e->review->account, part)
+               ? "its samples stopped, while its node's went on"
+               : NULL;
 }
 
 static void emit_counter(const struct emitter *e, const char *metric,
@@ -32,7 +40,7 @@ static void emit_counter(const struct emitter *e, const char *metric,
         VEC_EACH(incident, &own)
             VEC_PUSH(e->review->arena, &all, *incident);
     }
-    emitter_count(e, metric, &all, place, doubt_of(part, columns), part->line);
+    emitter_count(e, metric, &all, place, doubt_of(e, node, part, columns), part->line);
 }
 
 static void emit_known(const struct emitter *e, const char *metric, double value,
@@ -82,7 +90,7 @@ static void emit_port(const struct emitter *e, const struct soak_node *node,
                  BIT(P_BIT_ERRORS) | BIT(P_ERRORS));
     emit_known(e, "soak.bit_error_rate",
                part->bits > 0 ? errors.count / part->bits : NAN,
-               doubt_of(part, BIT(P_BIT_ERRORS)), place, errors);
+               doubt_of(e, node, part, BIT(P_BIT_ERRORS)), place, errors);
 }
 
 void emit_node(const struct emitter *e, const struct node_review *own)
@@ -97,7 +105,7 @@ void emit_node(const struct emitter *e, const struct node_review *own)
         reading_text(e->reading, e->run, "soak.boot_id", node->boot_id, place,
                      node->line);
     emitter_count(e, "soak.reboots", &own->reboots, place,
-                  node->boot_id ? NULL : "it showed no boot id", node->line);
+                  node->boot_id && node->line ? NULL : "it showed no boot id", node->line);
     emitter_count(e, "soak.outages", &own->outages, place,
                   node->line ? NULL : NEVER_SAMPLED, node->line);
     if (node->xids.counted.count)

@@ -26,6 +26,17 @@ static struct soak_part *add_part(struct arena *arena, struct soak_node *node,
     return part;
 }
 
+/* A reboot between the two loads is one in the soak. */
+static void inherit_boot(const struct soak_account *account, struct soak_node *node)
+{
+    const struct soak_node *earlier =
+        account->sibling ? map_get(&account->sibling->nodes_by_name, node->name) : NULL;
+    if (!earlier)
+        return;
+    node->boot_id = earlier->boot_id;
+    node->sampled_s = fmin(0, account->soak_began_s + earlier->sampled_s);
+}
+
 struct soak_node *account_node(struct soak_account *account, const char *name)
 {
     struct arena *arena = account->arena;
@@ -35,6 +46,7 @@ struct soak_node *account_node(struct soak_account *account, const char *name)
     node = ARENA_NEW(arena, struct soak_node);
     node->name = arena_strdup(arena, name);
     node->sampled_s = NAN;
+    inherit_boot(account, node);
     node->host = add_part(arena, node, PART_HOST, node->series, NODE_SERIES);
     spans_add(arena, &node->holes, (struct span){0, account->now_s}, SIZE_MAX);
     map_put(arena, &account->nodes_by_name, name, node);

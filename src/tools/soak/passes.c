@@ -50,12 +50,13 @@ static void take_pass(struct soak_account *account, struct soak_member *member,
     }
     if (ms < 0 || took_s < 0 || size < 1 || (account->size && size != account->size) ||
         mean_us < SHORTEST_US || mean_us > LONGEST_US || !open->op ||
-        !open->ranks.count) {
+        (account->op && open->op != account->op) || !open->ranks.count) {
         load_doubt(account, line->number, "this pass does not fit its job");
         return;
     }
     double at_s = load_advance(account, member, ms, took_s, false, line);
     account->size = size;
+    account->op = open->op;
     account->has_checked = true;
     leg->passes += count > 0 && count <= INT32_MAX ? count : 1;
     load_add_rate(account,

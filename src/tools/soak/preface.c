@@ -58,6 +58,8 @@ static struct soak_account *find_account(struct soak_book *book,
                                          json_get_number(preface, "interval", 0)},
                               .rate = NAN,
                               .line = line->number};
+    account->sibling = first;
+    account->terms.gpus = INFINITY;
     account->soak_began_s = first ? account_time(account, first->course.began_us) : 0;
     series_clear(&account->course.rate, 1);
     series_clear(&account->course.checkpoint_s, 1);
@@ -132,6 +134,7 @@ static struct soak_leg *add_leg(struct soak_account *account,
                              .line = line->number,
                              .first_span = account->loaded.count,
                              .progress_s = NAN,
+                             .next_s = NAN,
                              .lost_s = NAN,
                              .sampler_ended_s = NAN,
                              .fault_s = NAN,
@@ -146,6 +149,30 @@ static struct soak_leg *add_leg(struct soak_account *account,
     account->open = (struct leg_state){.progress_ms = NAN, .window_s = NAN};
     VEC_PUSH(account->arena, &account->legs, leg);
     return leg;
+}
+
+static void note_terms(struct soak_account *account, const struct soak_leg *leg)
+{
+    struct soak_terms *terms = &account->terms;
+    *terms = (struct soak_terms){fmax(terms->interval_s, account->interval_s),
+                                 fmax(terms->port_interval_s, account->port_interval_s),
+                                 fmax(terms->warmup_s, account->warmup_s),
+                                 fmax(terms->wait_s, account->wait_s),
+                                 fmin(terms->gpus, (double)leg->gpus)};
+}
+
+/* A journal vouches for its pieces, and may know of a leg that never began. A file from
+ * elsewhere has only the numbers to show that no leg was left out. */
+static void count_leg(const struct soak_book *book, struct soak_account *account,
+                      const struct source *source, int64_t number, unsigned line)
+{
+    int64_t last = 0;
+    VEC_EACH(entry, &book->accounts)
+        if (text_equal((*entry)->soak, account->soak) && (*entry)->leg_number > last)
+            last = (*entry)->leg_number;
+    if (source->origin == ORIGIN_IMPORTED && number > 1 && number - 1 > last)
+        account_lose_lines(account, line, "a leg before this one is missing");
+    account->leg_number = number > account->leg_number ? number : account->leg_number;
 }
 
 struct soak_account *preface_read(struct soak_book *book, const struct source *source,
@@ -167,6 +194,9 @@ struct soak_account *preface_read(struct soak_book *book, const struct source *s
         leg->host_list = text_join(account->arena, &hosts, ",");
         leg->gpus = json_get_integer(preface, "gpus", 0);
         expect_parts(account, leg, &hosts, json_object_get(preface, "ports"));
+        note_terms(account, leg);
+        count_leg(book, account, source, json_get_integer(preface, "leg", 0),
+                  line->number);
     }
     arena_release(&scratch);
     return account;

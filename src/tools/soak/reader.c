@@ -26,6 +26,7 @@ static int begin_leg(struct soak_book *book, const struct source *source,
     json_t *json = piece_json(line);
     close_leg(book);
     book->current = preface_read(book, source, json_object_get(json, "preface"), line);
+    book->latest = book->current;
     json_decref(json);
     return book->current ? 0
                          : error_set(err, "%s:%u: this leg has no preface of a soak",
@@ -47,6 +48,8 @@ static int take(void *state, const struct source *source, const char *text,
             return -1;
         if (book->current && line.kind != PIECE_BEGIN && line.kind != PIECE_HEAD)
             leg_take(book->current, &line);
+        else if (!book->current && book->latest && line.kind != PIECE_HEAD)
+            account_lose_lines(book->latest, line.number, "this line is of no leg");
         if (line.kind == PIECE_OVER)
             close_leg(book);
     }

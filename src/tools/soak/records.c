@@ -7,6 +7,7 @@
 
 #include "analysis/soak/trends.h"
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/secrets.h"
 #include "base/stats.h"
 #include "base/text.h"
@@ -198,6 +199,32 @@ static void begin_run(struct emitter *e, const char *const *yields)
     e->run->content = hash_text(hash_text(0, account->soak), account->course.load);
 }
 
+/* For the judge, who holds them against the contract. */
+static void emit_terms(const struct emitter *e)
+{
+    const struct soak_account *account = e->review->account;
+    const struct soak_terms *terms = &account->terms;
+    json_t *planned = json_array();
+    VEC_EACH(fault, &account->planned)
+        json_array_append_new(
+            planned,
+            json_pack("{so so? so?}", "nodes",
+                      json_text(hostlist_compress(e->review->arena, &fault->nodes)),
+                      "from", json_real(fault->from_s - account->soak_began_s), "until",
+                      json_real(fault->until_s - account->soak_began_s)));
+    json_t *json = json_pack(
+        "{sI sf sf sf sf sI ss* sI so}", "nodes", (json_int_t)account->nodes.count,
+        "interval", terms->interval_s, "port_interval", terms->port_interval_s,
+        "warmup", terms->warmup_s, "wait", terms->wait_s, "gpus",
+        (json_int_t)terms->gpus, "op", account->op ? account->op->name : NULL, "size",
+        (json_int_t)account->size, "planned", planned);
+    struct buffer text = {0};
+    json_add_line(&text, json);
+    json_decref(json);
+    reading_text(e->reading, e->run, "soak.terms",
+                 text_trim(buffer_finish(&text, e->review->arena)), NULL, e->run->line);
+}
+
 /* A soak that could go on has not yet missed its duration. */
 static int emit_time(struct emitter *e, struct error *err)
 {
@@ -224,6 +251,7 @@ static int emit_time(struct emitter *e, struct error *err)
         reading_number(e->reading, e->run, "soak.duration", own->watched_s, "s",
                        emitter_place(e, own->node, NULL),
                        own->node->line ? own->node->line : e->run->line);
+    emit_terms(e);
     reading_close(e->reading, e->run);
     return 0;
 }

@@ -106,16 +106,17 @@ static const struct soak_node *node_named(const struct review *review, const cha
     return name ? map_get(&review->account->nodes_by_name, name) : NULL;
 }
 
-/* A node that shuts down in good order ends the load before it is lost. */
+/* A node that shuts down in good order ends the load before it is lost. A fault that
+ * was planned for after `due_s` came when the load had already stalled. */
 static void add_failure(struct review *review, struct incident failure,
-                        const char *part)
+                        const char *part, double due_s)
 {
     const struct soak_node *node = node_named(review, part);
     VEC_EACH(absence, &review->absences)
         if (absence->node == node && overlap(&failure, &absence->incident))
             return;
     failure.planned = account_planned(review->account, node ? node->name : NULL,
-                                      failure.from_s, failure.until_s);
+                                      failure.from_s, fmin(failure.until_s, due_s));
     if (part && !node)
         failure.text = arena_printf(review->arena, "%s (%s)", failure.text, part);
     if (failure.count > 0)
@@ -132,9 +133,9 @@ static void review_load(struct review *review, const struct soak_leg *leg,
                     (struct incident){leg->relaunched_s, leg->relaunched_s,
                                       outcome->relaunches, leg->line,
                                       "the job failed, and was launched again"},
-                    NULL);
+                    NULL, NAN);
     if (outcome->failure.count > 0)
-        add_failure(review, outcome->failure, outcome->failed_part);
+        add_failure(review, outcome->failure, outcome->failed_part, leg->next_s);
     VEC_EACH(kept, &leg->wrong) {
         struct incident wrong = *kept;
         wrong.text = wrong.text ? wrong.text : outcome->wrong_text;
@@ -148,8 +149,8 @@ static void review_load(struct review *review, const struct soak_leg *leg,
                                           source});
 }
 
-/* Who is whose peer is not known. A flap beside a planned absence still counts, unless
- * there are only two nodes, which may share a cable. */
+/* What was sent to an absent node is discarded anywhere. Its absence takes no other
+ * link down, unless there are only two nodes, which may share a cable. */
 incident_list review_own(const struct review *review, const struct soak_node *node,
                          const struct soak_part *part, int column)
 {
@@ -159,7 +160,7 @@ incident_list review_own(const struct review *review, const struct soak_node *no
         VEC_EACH(absence, &review->absences)
             is_explained |= part->port && absence->node != node && !incident->is_many &&
                             overlap(incident, &absence->incident) &&
-                            (!absence->incident.planned || column == P_ERRORS ||
+                            (column == P_ERRORS ||
                              review->nodes.count == 2);
         if (!is_explained)
             VEC_PUSH(review->arena, &own, *incident);

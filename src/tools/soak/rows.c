@@ -83,7 +83,24 @@ static void see_time(struct soak_account *account, struct soak_node *node,
         node->sampled_s = row->at_s;
 }
 
-static int64_t rise_of(struct soak_account *account, const struct soak_node *node,
+/* What a counter had seen since the last sample is lost with it. */
+static void see_reset(struct soak_account *account, struct soak_node *node,
+                      const struct soak_part *part, const struct counter *counter,
+                      const struct row *row)
+{
+    struct arena scratch = {0};
+    account_remark(account, SEVERITY_P2, node->name, row->line,
+                   "the counter of %s of %s was reset without a reboot, so some may "
+                   "be uncounted",
+                   counter->name, part_name(&scratch, part));
+    arena_release(&scratch);
+    if (part->is_expected && (essential[part->kind] & BIT(counter->column)))
+        spans_add(account->arena, &node->holes,
+                  (struct span){part->values_s[counter->column], row->at_s},
+                  MOST_HOLES);
+}
+
+static int64_t rise_of(struct soak_account *account, struct soak_node *node,
                        const struct soak_part *part, const struct counter *counter,
                        const struct row *row)
 {
@@ -92,15 +109,8 @@ static int64_t rise_of(struct soak_account *account, const struct soak_node *nod
         return 0;
     if (now >= before)
         return now - before;
-    if (counter->name && !(part->may_fall & BIT(counter->column))) {
-        struct arena scratch = {0};
-        account_remark(
-            account, SEVERITY_P2, node->name, row->line,
-            "the counter of %s of %s was reset without a reboot, so some may "
-            "be uncounted",
-            counter->name, part_name(&scratch, part));
-        arena_release(&scratch);
-    }
+    if (counter->name && !(part->may_fall & BIT(counter->column)))
+        see_reset(account, node, part, counter, row);
     return now;
 }
 
@@ -116,7 +126,18 @@ static int64_t flaps_of(struct soak_part *part, int64_t rise, const struct row *
     return went_down && !rise ? 1 : rise;
 }
 
-static void see_counter(struct soak_account *account, const struct soak_node *node,
+/* No planned fault makes memory fail. */
+static const char *excuse_of(const struct soak_account *account,
+                             const struct soak_node *node, const struct soak_part *part,
+                             int column, struct span span)
+{
+    return part->gpu && column == G_UNCORRECTED
+               ? NULL
+               : account_planned_throughout(account, node->name, span,
+                                            part_patience_s(account, part));
+}
+
+static void see_counter(struct soak_account *account, struct soak_node *node,
                         struct soak_part *part, const struct counter *counter,
                         const struct row *row)
 {
@@ -129,7 +150,8 @@ static void see_counter(struct soak_account *account, const struct soak_node *no
     if (rise && counter->has_incidents) {
         double from_s =
             fmin(part->values_s[part->values[column] < 0 ? P_UP : column], row->at_s);
-        const char *planned = account_planned(account, node->name, from_s, row->at_s);
+        const char *planned = excuse_of(account, node, part, column, (struct span){from_s, row->at_s});
+        part->is_down_counted |= part->port && column == P_FLAPS && !planned;
         incident_add(account->arena, &part->incidents[column],
                      (struct incident){from_s, row->at_s, (double)rise, row->line,
                                        .planned = planned});
@@ -141,6 +163,22 @@ static void see_counter(struct soak_account *account, const struct soak_node *no
     *bin = (isnan(*bin) ? 0 : *bin) + (float)rise;
 }
 
+/* A link that is down under load counts once, even if nobody saw it go down: before the
+ * first sample, in a reboot, or in a planned fault that is over. */
+static void see_link(struct soak_account *account, const struct soak_node *node,
+                     struct soak_part *part, const struct row *row)
+{
+    part->is_down_counted &= row->values[P_UP] <= 0;
+    if (row->values[P_UP] != 0 || part->is_down_counted || !part->is_expected ||
+        !(part->seen & BIT(P_FLAPS)) || !load_is_warm(account, row->at_s) ||
+        account_planned(account, node->name, row->at_s - part_patience_s(account, part),
+                        row->at_s))
+        return;
+    part->is_down_counted = true;
+    incident_add(account->arena, &part->incidents[P_FLAPS],
+                 (struct incident){row->at_s, row->at_s, 1, row->line});
+}
+
 static float level_of(const struct row *row, int column)
 {
     return row->values[column] < 0 ? NAN : (float)row->values[column];
@@ -149,10 +187,10 @@ static float level_of(const struct row *row, int column)
 static void see_gpu(const struct soak_account *account, const struct soak_node *node,
                     struct soak_part *part, const struct row *row)
 {
-    bool has_reasons = row->known & BIT(G_THROTTLE),
-         is_slowed = has_reasons &&
-                     (row->values[G_THROTTLE] & THROTTLED_BY_HEAT_OR_BRAKE) &&
-                     !account_planned(account, node->name, row->at_s, row->at_s);
+    bool has_reasons = (row->known & BIT(G_THROTTLE)) &&
+                       !account_planned(account, node->name, row->at_s, row->at_s),
+         is_slowed =
+             has_reasons && (row->values[G_THROTTLE] & THROTTLED_BY_HEAT_OR_BRAKE);
     part->levels[GPU_CLOCK] = level_of(row, G_CLOCK);
     part->levels[GPU_TEMPERATURE] = level_of(row, G_TEMPERATURE);
     part->levels[GPU_POWER] = level_of(row, G_POWER);
@@ -185,6 +223,18 @@ static void see_port(struct soak_part *part, const struct row *row)
                       fmax(0, row->at_s - part->values_s[P_BIT_ERRORS]);
 }
 
+/* A load that holds nothing was not found. */
+static float mebibytes_of(const struct row *row, int column)
+{
+    return row->values[column] > 0 ? level_of(row, column) / 1024 : NAN;
+}
+
+static void see_host(struct soak_part *part, const struct row *row)
+{
+    part->levels[NODE_MEMORY] = mebibytes_of(row, H_LOAD_MEMORY);
+    part->levels[NODE_ALL_MEMORY] = mebibytes_of(row, H_LOAD_TOTAL);
+}
+
 static void see_levels(struct soak_account *account, const struct soak_node *node,
                        struct soak_part *part, const struct row *row)
 {
@@ -197,9 +247,8 @@ static void see_levels(struct soak_account *account, const struct soak_node *nod
         see_gpu(account, node, part, row);
     else if (part->port)
         see_port(part, row);
-    else /* a load that holds nothing was not found */
-        part->levels[NODE_MEMORY] =
-            row->values[H_LOAD_MEMORY] > 0 ? level_of(row, H_LOAD_MEMORY) / 1024 : NAN;
+    else
+        see_host(part, row);
     part->levels_s = row->at_s;
 }
 
@@ -216,6 +265,9 @@ bool row_take(struct soak_account *account, struct soak_member *member,
         return true;
     row.at_s = member_time(account, member, (double)row.ms, line);
     row.bin = account_bin(account, row.at_s);
+    /* The rows before one of these first showed were no samples either. */
+    if ((row.known & ~part->seen & essential[kind]) && part->seen && part->is_expected)
+        spans_add(account->arena, &node->holes, (struct span){0, row.at_s}, MOST_HOLES);
     part->seen |= row.known;
     part->lacking = part->seen & ~row.known;
     part->line = row.line;
@@ -224,6 +276,8 @@ bool row_take(struct soak_account *account, struct soak_member *member,
     see_levels(account, node, part, &row);
     for (const struct counter *counter = counters[kind]; counter->column; counter++)
         see_counter(account, node, part, counter, &row);
+    if (part->port)
+        see_link(account, node, part, &row);
     for (int column = 0; column < COLUMNS; column++) {
         if (row.known & BIT(column)) {
             part->values[column] = row.values[column];

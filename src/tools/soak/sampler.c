@@ -13,7 +13,7 @@ static const char *const column_names[PART_KINDS][COLUMNS + 1] = {
     {"clock", "temperature", "power", "throttle", "busy", "memory", "ecc_corrected",
      "ecc_uncorrected", "link_errors"},
     {"up", "rate", "sent", "flaps", "bit_errors", "errors", "waits", "resent"},
-    {"memory", "load_memory"}};
+    {"memory", "load_memory", "load_total"}};
 
 static int column_of(enum part_kind kind, const json_t *name)
 {
@@ -147,11 +147,20 @@ static void take_watch(struct soak_member *member, const json_t *json, unsigned 
 {
     const char *way = json_get_text(json, "xid");
     member->is_watched_twice = text_equal(way, "both");
-    if (member->is_watched_twice || text_equal(way, "nvml") ||
-        text_equal(way, "kernel"))
+    member->has_nvml_events = member->is_watched_twice || text_equal(way, "nvml");
+    if (member->has_nvml_events || text_equal(way, "kernel"))
         member->node->sees_xids = true;
     else
         node_blind(member->node, line, "the sampler had no way to see Xid events");
+}
+
+static void take_trouble(struct soak_account *account, const struct soak_member *member,
+                         const char *text, unsigned line)
+{
+    account_remark(account, SEVERITY_P3, member->node->name, line,
+                   "its sampler had trouble: %.160s", text);
+    if (!member->has_nvml_events && text_starts(text, "the kernel overwrote"))
+        node_blind(member->node, line, "lines of the kernel's log were lost");
 }
 
 /* Returns whether the line makes sense. */
@@ -172,8 +181,7 @@ static bool take_json(struct soak_account *account, struct soak_member *member,
     else if (text_equal(what, "kernel"))
         xid_take_kernel(account, member, json, line);
     else if (text_equal(what, "trouble") && text)
-        account_remark(account, SEVERITY_P3, member->node->name, line->number,
-                       "its sampler had trouble: %.160s", text);
+        take_trouble(account, member, text, line->number);
     return json != NULL;
 }
 

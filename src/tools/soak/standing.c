@@ -20,7 +20,7 @@ static struct standing_node node_standing(struct arena *arena,
         node->boot_id,
         own->watched_s,
         own->gap_s,
-        node->sampled_s,
+        node->line ? node->sampled_s : NAN,
         node->absences.count && isnan(VEC_LAST(&node->absences)->back_s)};
     VEC_EACH(entry, &node->parts) {
         const struct soak_part *part = *entry;
