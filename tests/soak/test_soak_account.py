@@ -127,6 +127,13 @@ def test_copies_add_no_time_and_no_fault(sd):
     assert Account(sd, text, text).failed["soak-duration"] == ALL
 
 
+def test_an_earlier_copy_of_the_log_hides_no_later_fault(sd):
+    stream = begun(610)
+    earlier = stream.text()
+    stream.nodes["n2"].ports[PORT]["flaps"] = 1
+    assert Account(sd, earlier, ended(stream, 10)).failed == {"soak-flaps": {"n2"}}
+
+
 def test_times_add_up_neither_across_soaks_nor_across_loads(sd):
     first, second = ended(begun(0)), Stream(soak="second")
     second.now = first.now
@@ -136,7 +143,7 @@ def test_times_add_up_neither_across_soaks_nor_across_loads(sd):
     first.begin()
     saving(first, 320).finish()
     account = Account(sd, first, soak={"load": "both"})
-    assert account.whole["gate"]["soak-duration"]["failed"] == 6
+    assert account.whole["gate"]["soak-duration"]["failure_count"] == 6
 
 
 @pytest.mark.parametrize("agreed", ["train", "both"])

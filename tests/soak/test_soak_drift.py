@@ -18,7 +18,7 @@ def test_a_steady_decline_of_5_percent_passes_the_spread_and_fails_the_trend(sd)
     account = Account(sd, drifting(lambda s, x: s.progress.update(mean_us=20000 / (1 - 0.05 * x))))
     assert account.failed == {"soak-decline": {None}}
     assert account.value("deviation") == pytest.approx(1.5, abs=0.05)
-    assert account.value("decline") == pytest.approx(4.8, abs=0.2)
+    assert account.value("decline") == pytest.approx(4.6, abs=0.2)  # it misses the warm-up
 
 
 def test_a_slow_warm_up_is_in_no_figure(sd):
@@ -38,7 +38,9 @@ def test_a_gpu_that_clocks_down_late_is_named(sd):
     assert account.record("cause")["labels"].items() >= {"node": "n2", "gpu": 1}.items()
 
 
-@pytest.mark.parametrize(("errors", "periods"), [(lambda x: 500 * (x > 0.5), 0), (lambda x: 5 * x, 4)])
+@pytest.mark.parametrize(
+    ("errors", "periods"), [(lambda x: 500 * (x > 0.5), 0), (lambda x: 5 * x, 4)]
+)
 def test_creeping_errors_are_a_trend_and_a_burst_is_not(sd, errors, periods):
     stream = drifting(lambda s, x: s.nodes["n2"].gpus[0].update(ecc_corrected=int(errors(x))))
     account = Account(sd, stream)
@@ -77,7 +79,10 @@ def test_a_series_that_ends_early_has_no_trend(sd, column, gate):
         (lambda now: 2, {}),
         (lambda now: 2 if now < 400 else 3, {"soak-checkpoint-growth": {None}}),
         (lambda now: now < 200 and 2, {"soak-checkpoint-growth": set()}),
-        (lambda now: now < 150 and 2, {"soak-checkpoints": {None}, "soak-checkpoint-growth": set()}),
+        (
+            lambda now: now < 150 and 2,
+            {"soak-checkpoints": {None}, "soak-checkpoint-growth": set()},
+        ),
     ],
     ids=["steady", "slowing", "stopping", "few"],
 )

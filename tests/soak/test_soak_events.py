@@ -183,7 +183,9 @@ def test_heat_is_throttling_and_a_power_cap_is_not(sd, mask, share):
     assert account.value("throttled", node="n2", gpu=1) == pytest.approx(share)
 
 
-@pytest.mark.parametrize(("load", "fault"), [("collective", {"wrong": 3}), ("train", {"loss": None})])
+@pytest.mark.parametrize(
+    ("load", "fault"), [("collective", {"wrong": 3}), ("train", {"loss": None})]
+)
 def test_wrong_data_rejects_even_in_a_planned_fault(sd, load, fault):
     stream = saving(begun(0, load=load, planned=[PULL]), 310, lambda now: load == "train")
     stream.progress = fault

@@ -35,9 +35,9 @@ enum port_series {
     PORT_SERIES
 };
 enum node_series {
-    NODE_MEMORY, /* levels: MiB of the load's largest process */
+    NODE_MEMORY,     /* levels: MiB of the load's largest process */
     NODE_ALL_MEMORY, /* MiB of all its processes */
-    NODE_LAST,   /* % of the passes or steps in which the others waited for it */
+    NODE_LAST,       /* % of the passes or steps in which the others waited for it */
     NODE_SERIES
 };
 

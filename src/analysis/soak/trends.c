@@ -11,7 +11,8 @@
 /* In percent. A smaller loss is given no time. */
 #define NOTABLE_LOSS 2.0
 
-#define TOO_FEW(what) "a trend needs " what " at 8 times after the warm-up, and to the end"
+#define TOO_FEW(what)                                                                  \
+    "a trend needs " what " at 8 times after the warm-up, and to the end"
 
 #define ONE_LAUNCH "the memory of one launch of the load"
 
@@ -122,7 +123,8 @@ static void add_clocks(struct survey *s)
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CLOCK);
     struct soak_series usual = usual_clock(s, &gpus);
     VEC_EACH(gpu, &gpus)
-        add(s, "soak.clock_decline", gpu, if_seen(s, gpu->series, clock_decline(s, gpu->series, &usual)),
+        add(s, "soak.clock_decline", gpu,
+            if_seen(s, gpu->series, clock_decline(s, gpu->series, &usual)),
             TOO_FEW("the GPU's clock under load"));
 }
 
@@ -130,11 +132,14 @@ static void add_errors(struct survey *s)
 {
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CORRECTED);
     VEC_EACH(gpu, &gpus)
-        add(s, "soak.ecc_creep", gpu, if_seen(s, gpu->series, growth_of_errors(s->course, gpu->series)),
-            "a trend needs the GPU's count of correctable errors at 8 times, and to the end");
+        add(s, "soak.ecc_creep", gpu,
+            if_seen(s, gpu->series, growth_of_errors(s->course, gpu->series)),
+            "a trend needs the GPU's count of correctable errors at 8 times, and to "
+            "the end");
 }
 
-static struct growth memory_growth(const struct survey *s, const struct soak_series *own)
+static struct growth memory_growth(const struct survey *s,
+                                   const struct soak_series *own)
 {
     return if_seen(s, own, growth_of_memory(s->course, own));
 }
@@ -154,7 +159,8 @@ static void add_gpu_memory(struct survey *s)
 {
     fleet_parts parts = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_MEMORY);
     VEC_EACH(part, &parts)
-        add(s, "soak.memory_growth", part, memory_growth(s, part->series), TOO_FEW(ONE_LAUNCH));
+        add(s, "soak.memory_growth", part, memory_growth(s, part->series),
+            TOO_FEW(ONE_LAUNCH));
 }
 
 /* A node that is last because of another's link, or of the room, is no straggler. */

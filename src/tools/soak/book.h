@@ -59,7 +59,7 @@ struct xid_log {
 struct soak_part {
     enum part_kind kind;
     bool is_expected, was_up;
-    bool is_down_counted; /* as a flap, since it was last up */
+    bool is_down_counted;              /* as a flap, since it was last up */
     unsigned seen, lacking, saturated; /* columns: ever; in the last row; ever */
     unsigned may_fall;                 /* counters, after a reboot */
     int64_t last_ms;                   /* of its last whole sample in this leg, or -1 */
@@ -200,7 +200,7 @@ struct soak_account {
     const char *soak;
     bool is_training;
     double duration_s, interval_s, port_interval_s, warmup_s, wait_s;
-    double soak_began_s; /* with whichever load came first */
+    double soak_began_s;                /* with whichever load came first */
     const struct soak_account *sibling; /* of that load, if it is the other */
     struct soak_terms terms;
     VEC(struct planned_fault) planned;
@@ -210,6 +210,7 @@ struct soak_account {
     struct leg_state open;
     span_list loaded; /* in which the load made progress */
     double now_s;
+    uint64_t digest;           /* of all its pieces */
     struct soak_course course; /* without nodes and events */
     struct weights rate_weights, checkpoint_weights;
     struct rate_sums rates;
@@ -260,7 +261,8 @@ const char *account_planned_throughout(const struct soak_account *account,
                                        const char *node, struct span span,
                                        double patience_s);
 /* Lines of the stream are missing, so any wrong data or Xid may be. */
-void account_lose_lines(struct soak_account *account, unsigned line, const char *reason);
+void account_lose_lines(struct soak_account *account, unsigned line,
+                        const char *reason);
 /* The text is copied. */
 void incident_add(struct arena *arena, incident_list *list, struct incident incident);
 void account_remark(struct soak_account *account, enum severity severity,

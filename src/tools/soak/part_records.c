@@ -8,7 +8,7 @@
 
 /* Why these counters cannot show that nothing happened, or NULL. */
 static const char *doubt_of(const struct emitter *e, const struct soak_node *node,
- const struct soak_part *part, unsigned columns)
+                            const struct soak_part *part, unsigned columns)
 {
     if (!part->seen)
         return NEVER_SAMPLED;
@@ -105,7 +105,8 @@ void emit_node(const struct emitter *e, const struct node_review *own)
         reading_text(e->reading, e->run, "soak.boot_id", node->boot_id, place,
                      node->line);
     emitter_count(e, "soak.reboots", &own->reboots, place,
-                  node->boot_id && node->line ? NULL : "it showed no boot id", node->line);
+                  node->boot_id && node->line ? NULL : "it showed no boot id",
+                  node->line);
     emitter_count(e, "soak.outages", &own->outages, place,
                   node->line ? NULL : NEVER_SAMPLED, node->line);
     if (node->xids.counted.count)

@@ -53,6 +53,8 @@ static int take(void *state, const struct source *source, const char *text,
         if (line.kind == PIECE_OVER)
             close_leg(book);
     }
+    if (book->latest)
+        book->latest->digest = hash_bytes(book->latest->digest, &key, sizeof key);
     if (book->current)
         leg_end_piece(book->current, reader.at_us);
     return 0;

@@ -196,7 +196,9 @@ static void begin_run(struct emitter *e, const char *const *yields)
     e->run->yields = yields;
     reading_fact(e->reading, e->run, "load", account->course.load);
     reading_fact(e->reading, e->run, "soak", account->soak);
-    e->run->content = hash_text(hash_text(0, account->soak), account->course.load);
+    /* A longer log of the same soak is no copy of a shorter one. */
+    e->run->content =
+        hash_text(hash_text(account->digest, account->soak), account->course.load);
 }
 
 /* For the judge, who holds them against the contract. */

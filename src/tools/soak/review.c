@@ -160,8 +160,7 @@ incident_list review_own(const struct review *review, const struct soak_node *no
         VEC_EACH(absence, &review->absences)
             is_explained |= part->port && absence->node != node && !incident->is_many &&
                             overlap(incident, &absence->incident) &&
-                            (column == P_ERRORS ||
-                             review->nodes.count == 2);
+                            (column == P_ERRORS || review->nodes.count == 2);
         if (!is_explained)
             VEC_PUSH(review->arena, &own, *incident);
     }

@@ -150,7 +150,8 @@ static void see_counter(struct soak_account *account, struct soak_node *node,
     if (rise && counter->has_incidents) {
         double from_s =
             fmin(part->values_s[part->values[column] < 0 ? P_UP : column], row->at_s);
-        const char *planned = excuse_of(account, node, part, column, (struct span){from_s, row->at_s});
+        const char *planned =
+            excuse_of(account, node, part, column, (struct span){from_s, row->at_s});
         part->is_down_counted |= part->port && column == P_FLAPS && !planned;
         incident_add(account->arena, &part->incidents[column],
                      (struct incident){from_s, row->at_s, (double)rise, row->line,

@@ -15,13 +15,13 @@ static struct standing_node node_standing(struct arena *arena,
                                           const struct node_review *own)
 {
     const struct soak_node *node = own->node;
-    struct standing_node standing = {
-        node->name,
-        node->boot_id,
-        own->watched_s,
-        own->gap_s,
-        node->line ? node->sampled_s : NAN,
-        node->absences.count && isnan(VEC_LAST(&node->absences)->back_s)};
+    struct standing_node standing = {node->name,
+                                     node->boot_id,
+                                     own->watched_s,
+                                     own->gap_s,
+                                     node->line ? node->sampled_s : NAN,
+                                     node->absences.count &&
+                                         isnan(VEC_LAST(&node->absences)->back_s)};
     VEC_EACH(entry, &node->parts) {
         const struct soak_part *part = *entry;
         if (part->gpu)
