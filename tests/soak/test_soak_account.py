@@ -65,7 +65,7 @@ def test_a_stall_is_a_gap_on_every_node(sd):
     stream.run(90)
     stream.is_stalled = False
     account = Account(sd, ended(stream))
-    assert account.failed == {"soak-gaps": ALL} and account.verdict == "conditional"
+    assert account.failed == {"soak-gaps": ALL} and account.verdict == "hold"
     assert (account.watched_s("n1"), account.value("gap", node="n1")) == (620, 90)
 
 

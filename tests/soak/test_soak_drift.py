@@ -45,7 +45,7 @@ def test_creeping_errors_are_a_trend_and_a_burst_is_not(sd, errors, periods):
     stream = drifting(lambda s, x: s.nodes["n2"].gpus[0].update(ecc_corrected=int(errors(x))))
     account = Account(sd, stream)
     assert account.value("ecc_creep", node="n2", gpu=0) == periods
-    assert account.verdict == ("conditional" if periods else "accept")
+    assert account.verdict == ("hold" if periods else "accept")
 
 
 def part_with(stream, column):
