@@ -220,6 +220,12 @@ static const char *next_command(struct judge *judge, const struct gate *gate)
                : NULL;
 }
 
+/* A repair would begin a new soak, and throw away the time that this one has. */
+static bool soak_goes_on(const struct campaign *campaign, const struct gate *gate)
+{
+    return campaign->open_command && gate->stages == STAGE_BIT(STAGE_SOAK);
+}
+
 void outcome_settle(struct judge *judge, struct tally *tally)
 {
     const struct gate *gate = tally->gate;
@@ -240,7 +246,8 @@ void outcome_settle(struct judge *judge, struct tally *tally)
                        (gate->optional && tally->hold_count == tally->gap_count);
         result->effect = excused ? DECISION_ACCEPT : DECISION_HOLD;
         result->next = next_command(judge, gate);
-        if (result->next && tally->needs_repair && judge->campaign && !gate->attestable)
+        if (result->next && tally->needs_repair && judge->campaign &&
+            !gate->attestable && !soak_goes_on(judge->campaign, gate))
             result->next = arena_printf(
                 judge->arena, "shakedown note %s --repair REMEDY; %s",
                 text_shell_quote(judge->arena, judge->campaign->name), result->next);

@@ -11,7 +11,7 @@ import signal
 import subprocess
 
 import pytest
-from soak_runs import TIMED, cases, contract, is_loaded, legs, missed, stream
+from soak_runs import cases, contract, is_loaded, legs, missed, stream
 
 from collective_jobs import nccl
 from conftest import EXECUTABLE, ROOT, SANITIZERS
@@ -23,6 +23,15 @@ pytestmark = pytest.mark.lengthy
 
 SECONDS = int(os.environ.get("SHAKEDOWN_SOAK_SECONDS", "16"))
 BOOT = "/proc/sys/kernel/random/boot_id"
+
+
+@pytest.fixture(autouse=True)
+def boot(sd, hosts):
+    """The file with n2's boot id. Two nodes with the same one are taken for one machine."""
+    path = sd.folder / sd.write("boot", "11111111-0000-4000-8000-000000000000\n")
+    hosts.run("n2", "mount", "--bind", path, BOOT)
+    yield path
+    hosts.run("n2", "umount", "--lazy", BOOT)
 
 
 @contextlib.contextmanager
@@ -51,7 +60,7 @@ def kill(hosts, node, word):
 
 def watched(sd):
     [soak] = json.loads(sd("status", "--json", "ev").stdout)["soaks"]
-    return soak["watched"]
+    return soak["watched_s"]
 
 
 @needs_pytorch
@@ -65,7 +74,7 @@ def test_a_soak_outlives_an_agent_and_its_controller_and_names_a_slowed_link(sd,
         sd,
         {"nodes": "n[1-2]", "fabric": {"type": "tcp"}},
         {"duration": f"{SECONDS} s", "load": "train", "gaps": "0.1 s", "wait": "2 min"},
-        [gate for gate in [*TIMED, "soak-checkpoint-growth"] if gate != "soak-decline"],
+        ["soak-deviation", "soak-straggle", "soak-memory-growth", "soak-checkpoint-growth"],
         train=train,
     )
     args += ["--launcher=ssh", "--keep-going"]
@@ -87,25 +96,23 @@ def test_a_soak_outlives_an_agent_and_its_controller_and_names_a_slowed_link(sd,
     assert list((sd.folder / "shared").iterdir()) == []
 
 
-def collective(sd, nodes, launcher, **soak):
+def collective(sd, nodes, launcher, gpus=1, **soak):
     """The arguments for a short soak on the fake GPUs."""
     (sd.folder / "fake").mkdir()
     usual = {"duration": "3 s", "wait": "60 s", "collective": {"size": "1 KiB", "iterations": 2}}
-    site = {"env": nccl(sd.folder / "fake", gpus=1, call_us=5000)}
-    cluster = {"nodes": nodes, "gpus_per_node": 1, "fabric": {"type": "tcp"}}
+    site = {"env": nccl(sd.folder / "fake", gpus=gpus, call_us=5000)}
+    cluster = {"nodes": nodes, "gpus_per_node": gpus, "fabric": {"type": "tcp"}}
     return [*contract(sd, cluster, {**usual, **soak}, site=site), f"--launcher={launcher}"]
 
 
-def test_a_node_that_reboots_rejoins(sd, hosts):
+def test_a_node_that_reboots_rejoins(sd, hosts, boot):
     args = collective(sd, "n[1-2]", "ssh", rejoin="5 min")
-    boot = sd.folder / sd.write("boot", "22222222-0000-4000-8000-000000000000\n")
-    with controller(hosts, [*args, "--patience=4s"]) as process, contextlib.ExitStack() as undo:
+    with controller(hosts, [*args, "--patience=4s"]) as process:
         wait_for(lambda: is_loaded(sd, 1))
         hosts.cut("n2")
         try:
             kill(hosts, "n2", "shakedown")
-            hosts.run("n2", "mount", "--bind", boot, BOOT)
-            undo.callback(hosts.run, "n2", "umount", "--lazy", BOOT)
+            boot.write_text("22222222-0000-4000-8000-000000000000\n")
             wait_for(lambda: '"stream": "over"' in stream(sd))
         finally:
             hosts.heal("n2")
@@ -160,7 +167,7 @@ def test_a_pod_that_is_deleted_is_replaced(sd, kubernetes):
     container = {"name": "main", "image": kubernetes.image, "volumeMounts": mounts}
     spec = {"containers": [container], "volumes": volumes}
     sd.write("pod.json", json.dumps({"apiVersion": "v1", "kind": "Pod", "spec": spec}))
-    args = collective(sd, "n1", "kubernetes", rejoin="5 min")
+    args = collective(sd, "n1", "kubernetes", gpus=2, duration="4 s", rejoin="5 min")
     args += ["--pod-template", sd.folder / "pod.json"]
     with controller(kubernetes.hosts, args, kubernetes.env) as process:
         wait_for(lambda: is_loaded(sd, 1))

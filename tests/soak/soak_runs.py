@@ -4,8 +4,10 @@ import json
 
 from shapes import journal
 
-# On a machine that other tests load, only a very long soak has a steady rate.
+# On a machine that other tests load, only a very long soak has a steady rate, or is sure to have
+# the samples for a trend.
 TIMED = ["soak-deviation", "soak-decline", "soak-straggle", "soak-memory-growth"]
+TIMED += ["soak-clock-decline", "soak-ecc-creep"]
 
 
 def contract(sd, cluster, soak, excused=TIMED, **more):

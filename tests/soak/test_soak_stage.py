@@ -20,6 +20,7 @@ BOOT = "/proc/sys/kernel/random/boot_id"
 def prepare(sd, nodes="localhost", fakes=None, **soak):
     """The arguments of `run`, and its environment."""
     usual = {"duration": "2 s", "wait": "60 s", "collective": {"size": "1 KiB", "iterations": 2}}
+    usual["interval"] = "100 ms"
     args = contract(sd, {"nodes": nodes, "gpus_per_node": 2}, {**usual, **soak})
     (sd.folder / "fake").mkdir(exist_ok=True)
     env = nccl(sd.folder / "fake", gpus=2, call_us=5000, **(fakes or {}))
@@ -96,7 +97,9 @@ def test_a_load_that_keeps_failing_is_given_up(sd):
 def test_an_interrupted_soak_keeps_its_name_until_a_repair(sd, is_repaired):
     with started(sd, [], nodes="n[1-2]", duration="1 h") as controller:
         controller.terminate()
-        assert verdict_of(controller)["verdict"] == "hold"
+        verdict = verdict_of(controller)
+    assert verdict["verdict"] == "hold"
+    assert "--repair" not in json.dumps(verdict["gates"]), "it would throw the time away"
     if is_repaired:
         sd("note", "ev", "--repair", "Reseated a cable", status=0)
     args, env = prepare(sd, nodes="n[1-2]", duration="1 h")
