@@ -113,8 +113,20 @@ int store_open(struct store *store, const char *folder, bool create, bool simula
                      err);
 }
 
+void store_show_controller(struct store *store)
+{
+    if (store->folder_handle)
+        return;
+    store->folder_handle = opendir(store->campaign.folder);
+    if (store->folder_handle)
+        flock(dirfd(store->folder_handle), LOCK_SH | LOCK_NB);
+}
+
 void store_close(struct store *store)
 {
+    if (store->folder_handle)
+        closedir(store->folder_handle);
+    store->folder_handle = NULL;
     if (store->lock >= 0)
         close(store->lock);
     store->lock = -1;

@@ -2,6 +2,8 @@
 /* The only writer of an evidence folder. */
 #pragma once
 
+#include <dirent.h>
+
 #include "evidence/campaign.h"
 
 #define LOCK_FILE ".lock"
@@ -9,6 +11,7 @@
 struct store {
     struct campaign campaign; /* kept current as entries are added */
     int lock;
+    DIR *folder_handle;
     bool is_sealed;      /* until something is added */
     struct map raw_ends; /* file -> where its last output ends */
     string_list unsynced;
@@ -20,6 +23,9 @@ int store_lock(const char *folder, struct error *err);
  * empty. Refuses a damaged one. Close the store either way. */
 int store_open(struct store *store, const char *folder, bool create, bool simulated,
                struct error *err);
+/* Until it is closed, hold a shared lock on the folder itself. By that `status` tells a
+ * controller from the others that take LOCK_FILE, such as `verify`. */
+void store_show_controller(struct store *store);
 void store_close(struct store *store);
 
 /* Add an entry; `fields` is consumed. Nothing is durable before store_commit(). */

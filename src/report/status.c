@@ -20,7 +20,7 @@ enum {
     BETWEEN_STAGES_S = 120, /* in which a controller judges, and records nothing */
 };
 
-/* The kernel's list of locks is read, since trying the lock could turn a writer away.
+/* The kernel's list of locks is read, since trying a lock could turn a writer away.
  * It has only those of this machine. */
 static bool is_locked(const char *path)
 {
@@ -151,7 +151,8 @@ json_t *status_look(struct status_view *view, struct error *err)
     const struct campaign *campaign = &view->campaign;
     struct arena scratch = {0};
     /* Asked first: a controller that ends meanwhile must not seem to have died. */
-    bool is_alive = is_locked(path_join(&scratch, view->folder, LOCK_FILE));
+    bool is_alive = is_locked(path_join(&scratch, view->folder, LOCK_FILE)) &&
+                    is_locked(view->folder);
     if (read_news(view, &scratch, err) < 0) {
         arena_release(&scratch);
         return NULL;

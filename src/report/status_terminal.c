@@ -48,8 +48,10 @@ static void show_list(struct page *page, const char *label, const json_t *list,
 
 static const char *describe_case(struct page *page, const json_t *entry)
 {
-    return arena_printf(&page->arena, "%s, on %s", text_of(entry, "case"),
-                        text_of(entry, "nodes"));
+    const char *name = text_of(entry, "case"), *nodes = text_of(entry, "nodes");
+    return text_ends(name, arena_printf(&page->arena, " %s", nodes))
+               ? name
+               : arena_printf(&page->arena, "%s, on %s", name, nodes);
 }
 
 static const char *describe_left_out(struct page *page, const json_t *entry)

@@ -333,6 +333,7 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
                           (request->budget_ms - reserve_ms) * 1000;
     *judgement = (struct judgement){0};
     *stopped_at = -1;
+    store_show_controller(&ledger->store);
     if (rollback_resume(&runner) < 0 || serving_roll_back(&runner) < 0 ||
         manifest_close_leftovers(ledger, err) < 0 || begin_command(&runner) < 0 ||
         judge_so_far(&runner) < 0)

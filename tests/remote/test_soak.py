@@ -90,8 +90,8 @@ def test_a_soak_outlives_an_agent_and_its_controller_and_names_a_slowed_link(sd,
         finally:
             hosts.run("n2", *"tc qdisc del dev eth0 root".split())
     assert len({leg["soak"] for leg in legs(sd)}) == 1
-    assert missed(verdict) == {"soak-gaps": {"n1", "n2"}, "soak-decline": {"n2"}}
-    assert "eth0" in json.dumps(verdict["gate"]["soak-decline"]["failures"])
+    assert missed(verdict) == {"soak-gaps": {"n1", "n2"}, "soak-decline": {None}}
+    assert "n2 eth0" in json.dumps(verdict["gate"]["soak-decline"]["failures"])
     assert verdict["gate"]["soak-duration"]["state"] == "pass"
     assert list((sd.folder / "shared").iterdir()) == []
 

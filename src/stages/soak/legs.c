@@ -29,7 +29,9 @@ static struct task collective_task(struct arena *arena, const struct stage_input
     struct sweep sweep = {method->collective.op, .repeats = 1};
     struct collective_job job = {.nodes = input->nodes,
                                  .ranks_per_node = own.cluster.gpus_per_node,
-                                 .shares_gpus = own.collectives.share_gpus,
+                                 .shares_gpus =
+                                     own.collectives.share_gpus ||
+                                     (input->is_rehearsal && input->nodes.count > 1),
                                  .is_rehearsal = input->is_rehearsal};
     task_list tasks = {0};
     own.collectives.engine = ENGINE_OWN; /* no other can loop */
