@@ -98,7 +98,7 @@ def test_a_terminal_is_redrawn_until_the_run_ends(sd, controller):
 
 def test_a_finished_campaign_shows_notes_as_text_and_names_damage(sd):
     sd("demo", "--healthy", "--nodes=2", "--stages=1", "--out=ev")
-    node, why = "gpu001", "\033[2J\033]0;title\a %s%n\nev: a controller is running"
+    node, why = "sim001", "\033[2J\033]0;title\a %s%n\nev: a controller is running"
     sd("note", "ev", "--leave-out", "--nodes", node, why, status=0)
     now = status(sd)
     assert (now["state"], now["soaks"], now["run"]["in_hand"]) == ("finished", [], [])
