@@ -18,6 +18,7 @@ and RANKS are lists between commas.
         slow                    as slow_nodes
         idle, stale, swap, omit it receives nothing, sends old data, takes two ranks for each
                                 other, or leaves the last rank out
+    hold=FILE                   1.2 s after the first, calls wait while it exists, and put a byte in
     victim_error=N              what a call returns when a peer is dead
     jam_call=N                  from this call on, calls return and their GPU never finishes;
                                 late_error=N is then the communicator's error

@@ -22,9 +22,9 @@ static enum text_kind kind_of(const char *key)
                                         NULL},
                              *const cases[] = {"case", "cases",    "argv",
                                                "by",   "assignee", NULL};
-    return text_index(key, names) >= 0   ? TEXT_NAMES
-           : text_index(key, cases) >= 0 ? TEXT_CASE
-                                         : TEXT_PROSE;
+    return text_index(key, names) >= 0 || text_ends(key, "serial") ? TEXT_NAMES
+           : text_index(key, cases) >= 0                           ? TEXT_CASE
+                                                                   : TEXT_PROSE;
 }
 
 static bool is_by_host(const char *key)

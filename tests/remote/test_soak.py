@@ -11,7 +11,7 @@ import signal
 import subprocess
 
 import pytest
-from soak_runs import cases, contract, is_loaded, legs, missed, stream
+from soak_runs import cases, contract, held, hold, is_loaded, is_over, legs, missed
 
 from collective_jobs import nccl
 from conftest import EXECUTABLE, ROOT, SANITIZERS
@@ -21,7 +21,7 @@ from shapes import left_out, wait_for
 pytest_plugins = ["beds"]
 pytestmark = pytest.mark.lengthy
 
-SECONDS = int(os.environ.get("SHAKEDOWN_SOAK_SECONDS", "16"))
+SECONDS = int(os.environ.get("SHAKEDOWN_SOAK_SECONDS", "10"))
 BOOT = "/proc/sys/kernel/random/boot_id"
 
 
@@ -99,8 +99,8 @@ def test_a_soak_outlives_an_agent_and_its_controller_and_names_a_slowed_link(sd,
 def collective(sd, nodes, launcher, gpus=1, **soak):
     """The arguments for a short soak on the fake GPUs."""
     (sd.folder / "fake").mkdir()
-    usual = {"duration": "3 s", "wait": "60 s", "collective": {"size": "1 KiB", "iterations": 2}}
-    site = {"env": nccl(sd.folder / "fake", gpus=gpus, call_us=5000)}
+    usual = {"duration": "2 s", "wait": "60 s", "collective": {"size": "1 KiB", "iterations": 2}}
+    site = {"env": nccl(sd.folder / "fake", gpus=gpus, call_us=5000, **hold(sd))}
     cluster = {"nodes": nodes, "gpus_per_node": gpus, "fabric": {"type": "tcp"}}
     return [*contract(sd, cluster, {**usual, **soak}, site=site), f"--launcher={launcher}"]
 
@@ -108,14 +108,14 @@ def collective(sd, nodes, launcher, gpus=1, **soak):
 def test_a_node_that_reboots_rejoins(sd, hosts, boot):
     args = collective(sd, "n[1-2]", "ssh", rejoin="5 min")
     with controller(hosts, [*args, "--patience=4s"]) as process:
-        wait_for(lambda: is_loaded(sd, 1))
-        hosts.cut("n2")
-        try:
-            kill(hosts, "n2", "shakedown")
-            boot.write_text("22222222-0000-4000-8000-000000000000\n")
-            wait_for(lambda: '"stream": "over"' in stream(sd))
-        finally:
-            hosts.heal("n2")
+        with held(sd):
+            hosts.cut("n2")
+            try:
+                kill(hosts, "n2", "shakedown")
+                boot.write_text("22222222-0000-4000-8000-000000000000\n")
+                wait_for(lambda: is_over(sd))
+            finally:
+                hosts.heal("n2")
         verdict = verdict_of(process)
     assert missed(verdict) == {"soak-reboots": {"n2"}} and not left_out(verdict)
     assert [case.split()[-1] for case in set(cases(sd)) if "aftermath" in case] == ["n2"]
@@ -123,31 +123,30 @@ def test_a_node_that_reboots_rejoins(sd, hosts, boot):
 
 def test_a_node_that_slurm_took_away_is_asked_for_again(sd, slurm):
     args = collective(sd, "n[1-2]", "slurm", rejoin="5 min")
-    with controller(slurm.hosts, [*args, "--patience=4s"]) as process:
-        wait_for(lambda: is_loaded(sd, 1))
-        [first] = slurm.jobs()
-        try:
-            slurm.hosts.run(
-                "head", "scontrol", "update", "nodename=n2", "state=down", "reason=test"
-            )
-        finally:
-            slurm.resume_all()
+    with controller(slurm.hosts, args) as process:
+        with held(sd):
+            [first] = slurm.jobs()
+            try:
+                slurm.hosts.run("head", *"scontrol update nodename=n2 state=down reason=x".split())
+            finally:
+                slurm.resume_all()
+            wait_for(lambda: is_over(sd))
         verdict = verdict_of(process)
     assert [leg["hosts"] for leg in legs(sd)][-1] == "n[1-2]" and not left_out(verdict)
     assert verdict["gate"]["soak-duration"]["state"] == "pass" and first not in slurm.jobs()
 
 
 def test_the_batch_job_goes_on_after_a_requeue(sd, slurm):
-    collective(sd, "n[1-2]", "slurm", duration="5 s")
+    collective(sd, "n[1-2]", "slurm")
     submit = ["sbatch", "--parsable", "--nodelist=n[1-2]", "--nodes=2", f"--chdir={sd.folder}"]
     submit += [ROOT / "examples" / "soak.sbatch", "c.yaml", "ev"]
     env = {**SANITIZERS, "SHAKEDOWN": str(EXECUTABLE), "TMPDIR": "/var/tmp"}
     job = slurm.hosts.run("head", *submit, env=env).stdout.strip()
     try:
-        wait_for(lambda: is_loaded(sd, 1))
-        slurm.hosts.run("head", "scancel", "--batch", "--signal=USR1", job)
-        state = ["squeue", "--noheader", "--format=%T"]
-        wait_for(lambda: "PENDING" in slurm.hosts.run("head", *state).stdout)
+        with held(sd):
+            slurm.hosts.run("head", "scancel", "--batch", "--signal=USR1", job)
+            state = ["squeue", "--noheader", "--format=%T"]
+            wait_for(lambda: "PENDING" in slurm.hosts.run("head", *state).stdout)
         slurm.hosts.run("head", "scontrol", "update", f"job={job}", "starttime=now")
         wait_for(lambda: not slurm.jobs(), 300)
     finally:
@@ -167,11 +166,12 @@ def test_a_pod_that_is_deleted_is_replaced(sd, kubernetes):
     container = {"name": "main", "image": kubernetes.image, "volumeMounts": mounts}
     spec = {"containers": [container], "volumes": volumes}
     sd.write("pod.json", json.dumps({"apiVersion": "v1", "kind": "Pod", "spec": spec}))
-    args = collective(sd, "n1", "kubernetes", gpus=2, duration="4 s", rejoin="5 min")
+    args = collective(sd, "n1", "kubernetes", gpus=2, rejoin="5 min")
     args += ["--pod-template", sd.folder / "pod.json"]
     with controller(kubernetes.hosts, args, kubernetes.env) as process:
-        wait_for(lambda: is_loaded(sd, 1))
-        kubernetes.kubectl("delete", "pod", "--grace-period=1", "--selector=shakedown/campaign")
+        with held(sd):
+            kubernetes.kubectl("delete", "pod", "--grace-period=1", "--selector=shakedown/campaign")
+            wait_for(lambda: is_over(sd))
         verdict = verdict_of(process)
     assert len(legs(sd)) > 1 and not left_out(verdict)
     assert verdict["gate"]["soak-duration"]["state"] == "pass"

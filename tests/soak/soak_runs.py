@@ -1,8 +1,9 @@
 """What the tests that run a real soak share."""
 
+import contextlib
 import json
 
-from shapes import journal
+from shapes import journal, wait_for
 
 # On a machine that other tests load, only a very long soak has a steady rate, or is sure to have
 # the samples for a trend.
@@ -31,6 +32,22 @@ def is_loaded(sd, leg, lines=1):
     """Whether that leg is the last, and has had so many passes or steps."""
     parts = stream(sd).replace('": ', '":').split('{"stream":"begin"')
     return len(parts) == leg + 1 and parts[-1].count('"pass":') + parts[-1].count('"step"') >= lines
+
+
+def hold(sd):
+    """A setting of the fake NCCL, by which no leg finishes before `held` has been left."""
+    return {"hold": sd.folder / sd.write("hold", b"")}
+
+
+@contextlib.contextmanager
+def held(sd):
+    wait_for(lambda: (sd.folder / "hold").stat().st_size and legs(sd))
+    yield
+    (sd.folder / "hold").unlink()
+
+
+def is_over(sd):
+    return '{"stream": "over"' in stream(sd)
 
 
 def cases(sd):

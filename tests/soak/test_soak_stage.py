@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import subprocess
+import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from soak_runs import cases, contract, is_loaded, legs, missed
+from soak_runs import cases, contract, held, hold, is_loaded, is_over, legs, missed
 
 from collective_jobs import nccl
 from conftest import EXECUTABLE, SANITIZERS
@@ -39,7 +40,6 @@ def started(sd, prefix, **settings):
     env = {**os.environ, **SANITIZERS, **env}
     with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, start_new_session=True) as process:
         try:
-            wait_for(lambda: is_loaded(sd, 1))
             yield process
         finally:
             process.kill()
@@ -50,13 +50,18 @@ def verdict_of(process):
 
 
 def test_a_soak_under_nohup_is_accepted_in_spite_of_a_hangup(sd):
-    with started(sd, ["nohup"]) as controller:
-        os.killpg(controller.pid, signal.SIGHUP)
+    with started(sd, ["nohup"], fakes=hold(sd)) as controller:
+        with held(sd):
+            os.killpg(controller.pid, signal.SIGHUP)
         verdict = verdict_of(controller)
     assert verdict["verdict"] == "accept", missed(verdict)
     assert {(leg["load"], leg["gpus"]) for leg in legs(sd)} == {("collective", 2)}
     again = sd.judge("ev")
     assert again["gates"] == verdict["gates"] and again["gate"]["soak-ecc"]["results"] == 2
+    sd("export", "--public", "ev", "--out", "public.tar.gz", status=0)
+    with tarfile.open(sd.folder / "public.tar.gz") as package:
+        texts = [package.extractfile(each).read() for each in package if each.isfile()]
+    assert not any(b'"1650000"' in text for text in texts), "the fake GPU's serial"
 
 
 def test_it_needs_approval_and_a_dry_run_shows_it(sd):
@@ -96,6 +101,7 @@ def test_a_load_that_keeps_failing_is_given_up(sd):
 @pytest.mark.parametrize("is_repaired", [False, True])
 def test_an_interrupted_soak_keeps_its_name_until_a_repair(sd, is_repaired):
     with started(sd, [], nodes="n[1-2]", duration="1 h") as controller:
+        wait_for(lambda: is_loaded(sd, 1))
         controller.terminate()
         verdict = verdict_of(controller)
     assert verdict["verdict"] == "hold"
@@ -119,10 +125,12 @@ def test_a_reboot_is_named_and_its_logs_are_collected(sd):
     masked = ["unshare", "-rm", "sh", "-c", f'mount --bind "$0" {BOOT} && exec "$@"', boot]
     if subprocess.run([*masked, "true"], check=False).returncode:
         pytest.skip("this machine lets no test put another boot id in place")
-    with started(sd, masked, duration="4 s") as controller:
-        boot.write_text(new + "\n")
-        children = Path(f"/proc/{controller.pid}/task/{controller.pid}/children").read_text()
-        os.killpg(int(children.split()[0]), signal.SIGKILL)
+    with started(sd, masked, fakes=hold(sd)) as controller:
+        with held(sd):
+            boot.write_text(new + "\n")
+            children = Path(f"/proc/{controller.pid}/task/{controller.pid}/children").read_text()
+            os.killpg(int(children.split()[0]), signal.SIGKILL)
+            wait_for(lambda: is_over(sd))
         verdict = verdict_of(controller)
     assert verdict["verdict"] == "reject" and missed(verdict) == {"soak-reboots": {"localhost"}}
     assert f"aftermath of {old} on localhost" in cases(sd)
