@@ -158,7 +158,7 @@ static void show_soak(struct page *page, const json_t *soak)
                   json_get_text(soak, "ending") ? ": " : "", text_of(soak, "ending")));
     item(page, "watched", "%s of %s; %s left", time_of(page, soak, "watched_s"),
          time_of(page, soak, "duration_s"), time_of(page, soak, "left_s"));
-    if (json_get_number(soak, "gap_s", 0) > 0)
+    if (json_get_number(soak, "gap_s", 0) >= 1)
         item(page, "unwatched", "%s, on the worst node", time_of(page, soak, "gap_s"));
     show_rate(page, soak);
     if (json_get_number(soak, "wrong", 0) > 0)

@@ -9,6 +9,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
 from soak_runs import cases, contract, held, hold, is_loaded, is_over, legs, missed
@@ -123,7 +124,7 @@ def test_a_node_that_reboots_rejoins(sd, hosts, boot):
 
 def test_a_node_that_slurm_took_away_is_asked_for_again(sd, slurm):
     args = collective(sd, "n[1-2]", "slurm", rejoin="5 min")
-    with controller(slurm.hosts, args) as process:
+    with controller(slurm.hosts, [*args, "--patience=4s"]) as process:
         with held(sd):
             [first] = slurm.jobs()
             try:
@@ -147,6 +148,7 @@ def test_the_batch_job_goes_on_after_a_requeue(sd, slurm):
             slurm.hosts.run("head", "scancel", "--batch", "--signal=USR1", job)
             state = ["squeue", "--noheader", "--format=%T"]
             wait_for(lambda: "PENDING" in slurm.hosts.run("head", *state).stdout)
+        time.sleep(1.1)  # Slurm's times are whole seconds, and the new start must be the later.
         slurm.hosts.run("head", "scontrol", "update", f"job={job}", "starttime=now")
         wait_for(lambda: not slurm.jobs(), 300)
     finally:
