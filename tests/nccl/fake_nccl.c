@@ -81,7 +81,7 @@ static void hold(const char *path)
     clock_gettime(CLOCK_MONOTONIC, &now);
     double now_s = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
     first_s = first_s ? first_s : now_s;
-    while (now_s - first_s > 1.2 && truncate(path, 1) == 0)
+    while (path && now_s - first_s > 1.2 && truncate(path, 1) == 0)
         usleep(50000);
 }
 
@@ -98,8 +98,7 @@ static bool begin(nccl_comm comm, cu_stream stream, const char *function, size_t
         fake_jam(stream);
         return false;
     }
-    if (getenv("FAKE_HOLD"))
-        hold(getenv("FAKE_HOLD"));
+    hold(getenv("FAKE_HOLD"));
     long delay_us = fake_setting("FAKE_CALL_US", 0);
     if (fake_is_listed("FAKE_SLOW_NODES") || fake_suffers(comm, "slow"))
         delay_us += fake_setting("FAKE_SLOW_US", 20000);

@@ -1,6 +1,6 @@
 """A real soak on the bed's hosts: PyTorch on their CPUs, whose gradients cross their links.
 
-SHAKEDOWN_SOAK_SECONDS lengthens it.
+SHAKEDOWN_SOAK_SECONDS lengthens it. A much shorter one has too few steps to name the link.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ from shapes import left_out, wait_for
 pytest_plugins = ["beds"]
 pytestmark = pytest.mark.lengthy
 
-SECONDS = int(os.environ.get("SHAKEDOWN_SOAK_SECONDS", "10"))
+SECONDS = int(os.environ.get("SHAKEDOWN_SOAK_SECONDS", "20"))
 BOOT = "/proc/sys/kernel/random/boot_id"
 
 
