@@ -48,8 +48,10 @@ static void show_list(struct page *page, const char *label, const json_t *list,
 
 static const char *describe_case(struct page *page, const json_t *entry)
 {
-    return arena_printf(&page->arena, "%s, on %s", text_of(entry, "case"),
-                        text_of(entry, "nodes"));
+    const char *name = text_of(entry, "case"), *nodes = text_of(entry, "nodes");
+    return text_ends(name, arena_printf(&page->arena, " %s", nodes))
+               ? name
+               : arena_printf(&page->arena, "%s, on %s", name, nodes);
 }
 
 static const char *describe_left_out(struct page *page, const json_t *entry)
@@ -156,7 +158,7 @@ static void show_soak(struct page *page, const json_t *soak)
                   json_get_text(soak, "ending") ? ": " : "", text_of(soak, "ending")));
     item(page, "watched", "%s of %s; %s left", time_of(page, soak, "watched_s"),
          time_of(page, soak, "duration_s"), time_of(page, soak, "left_s"));
-    if (json_get_number(soak, "gap_s", 0) > 0)
+    if (json_get_number(soak, "gap_s", 0) >= 1)
         item(page, "unwatched", "%s, on the worst node", time_of(page, soak, "gap_s"));
     show_rate(page, soak);
     if (json_get_number(soak, "wrong", 0) > 0)
