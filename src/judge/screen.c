@@ -219,7 +219,8 @@ const char *screen_row_doubt(struct judge *judge, const struct group *group,
     if (origin == ORIGIN_ATTESTED && info && info->class == CLASS_CORRECTNESS)
         return "correctness is measured, never attested";
     if (sample->kind == VALUE_NUMBER && sample->number == 0 && info &&
-        info->better == BETTER_LOWER && text_equal(group->unit->dimension, "time"))
+        info->better == BETTER_LOWER && info->class != CLASS_COVERAGE &&
+        text_equal(group->unit->dimension, "time"))
         return "a time of zero means that nothing was timed";
     return NULL;
 }
