@@ -81,7 +81,8 @@ def scale(args: argparse.Namespace) -> bool:
     }
     places = blamed(json.loads(output)) - {(node, None) for node, _ in planted}
     print(f"stream  {size / 1e6:.0f} MB")
-    print(f"missed  {planted - places or 'nothing'}\nblamed  {places - planted or 'nothing else'}")
+    print(f"placed  {len(planted & places)} of {len(planted)} faults")
+    print(f"blamed  {len(places - planted)} healthy parts", *list(places - planted)[:5])
     return seconds < MOST_SECONDS and mib < MOST_MIB and places == planted
 
 

@@ -161,12 +161,12 @@ def test_all_faults_are_found_in_one_campaign(sd):
 
 @pytest.mark.parametrize("nodes", [2, 3, 9])
 def test_a_healthy_cluster_is_accepted(sd, nodes):
-    verdict = sd.verdict("demo", "--healthy", "--nodes", nodes, "--seed", nodes)
+    verdict = sd.verdict("demo", "--healthy", "--soak=2h", "--nodes", nodes, "--seed", nodes)
     assert verdict["verdict"] == "accept"
     assert verdict["findings"] == verdict["notes"] == []
     assert (
-        verdict["gate"]["ecc-uncorrected"]["results"] == 3 * 8 * nodes
-    )  # before and after the load, and before the fabric's tests
+        verdict["gate"]["ecc-uncorrected"]["results"] == 4 * 8 * nodes
+    )  # before and after the load, before the fabric's tests, and with the soak
     assert verdict["gate"]["rdma-write-gpu"]["results"] >= 4 * nodes
     assert verdict["suspects"] == []
     assert verdict["gate"]["ecc-uncorrected"]["origins"] == ["simulated"]
@@ -199,7 +199,7 @@ def test_people_see_the_verdict_and_then_the_faults(sd):
     faulty, healthy = sd("demo", status=1), sd("demo", "--healthy", "--nodes", 2, status=0)
     assert faulty.stdout.startswith("REJECT (SIMULATED)")
     faults = planted(faulty.stdout)
-    assert len(faults) == 12
+    assert len(faults) == 15
     for gate, kind in ("train-ranks", "slow-rank"), ("train-input", "slow-mount"):
         (node,) = re.findall(rf"^FAIL  {gate}: .*\n.* node=(\w+)", faulty.stdout, re.MULTILINE)
         assert faults[node][0] == kind
@@ -222,7 +222,7 @@ def test_the_seed_fixes_the_raw_output(sd):
 @pytest.mark.parametrize("options", [[], ["--healthy"]])
 @pytest.mark.lengthy
 def test_judge_recomputes_the_verdict(sd, options):
-    verdict = sd.verdict("demo", "--out", "e", "--nodes", 9, *options)
+    verdict = sd.verdict("demo", "--out", "e", "--nodes", 9, "--soak=2h", *options)
     assert sd.judge("e", "--at", verdict["date"]) == verdict
     assert "(SIMULATED)" in sd("judge", "e").stdout.splitlines()[0]
 
@@ -280,7 +280,9 @@ def test_a_folder_holds_one_simulated_cluster(sd):
         "--fault xid --fault hang --nodes 3",
         "--fault xid --healthy",
         "--stages trian",
-        "--stages soak",
+        "--stages node --soak 2h",
+        "--soak 1h",
+        "--soak 721h",
         "--stages=",
         "--stages node --fault slow-rank",
         "--launcher local",

@@ -59,7 +59,7 @@ def test_a_checkpoint_without_its_optimizer_is_caught_twice(sd):
 @pytest.mark.lengthy
 def test_no_earlier_stage_sees_the_faults_of_training(sd):
     faults = ["--fault", "slow-rank", "--fault", "slow-mount"]
-    verdict = sd.verdict("demo", "--nodes", 4, *faults)
+    verdict = sd.verdict("demo", "--nodes", 4, "--soak=2h", *faults)
     failed = {gate["id"] for gate in verdict["gates"] if gate["state"] == "fail"}
     assert failed >= {"train-ranks", "train-input"}
     assert all(gate.startswith("train") for gate in failed)

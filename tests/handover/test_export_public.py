@@ -48,7 +48,7 @@ def public(sd, folder="ev", out="p.tar.gz", *more):
 def demo(tmp_path_factory):
     sd = Shakedown(tmp_path_factory.mktemp("demo"))
     user = {"USER": "jmarlowe", "HOME": "/lustre/u/jmarlowe", "PROJECT": "moonshot-9"}
-    sd("demo", "--out", "jmarlowe-ev", "--nodes", 3, "--fault", "ecc-errors", env=user)
+    sd("demo", "--out", "jmarlowe-ev", "--nodes", 3, "--soak=2h", "--fault=ecc-errors", env=user)
     before = snapshot(sd.folder / "jmarlowe-ev")
     result = json.loads(sd("export", "--public", "--json", "jmarlowe-ev", status=0).stdout)
     assert snapshot(sd.folder / "jmarlowe-ev") == before

@@ -52,7 +52,7 @@ def test_standard_tools_confirm_a_package_whatever_its_names(sd):
 def test_a_simulated_campaign_verifies_and_says_so(sd):
     package = Package(sd)
     package.path.rename(sd.folder / "unused")
-    sd("demo", "--out", "ev", "--nodes", "3", "--fault", "gpu-lost", status=1)
+    sd("demo", "--out", "ev", "--nodes", "3", "--soak=2h", "--fault", "gpu-lost", status=1)
     assert "leave-out" in (package.path / "journal.jsonl").read_text()
     assert list(package.path.glob("train/*/raw/*.log"))
     package.sign()

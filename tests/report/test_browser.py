@@ -158,7 +158,7 @@ def keeps_markup_as_text(browser, sd):
 def test_the_page(browser, tmp_path):
     """One test, since each worker of a parallel run would start a browser and a demo."""
     sd, page = Shakedown(tmp_path), tmp_path / "demo" / "report.html"
-    sd("demo", "--nodes", 4, "--fault", "weak-nvswitch", "--out", "demo", status=1)
+    sd("demo", "--nodes", 4, "--soak=2h", "--fault", "weak-nvswitch", "--out", "demo", status=1)
     browser.open(page)
     assert browser.each("h1", "e.lastChild.data") == ["Reject"]
     follows_a_failure_to_its_raw_line(browser, page)

@@ -202,6 +202,18 @@ UNIT_TEST(errors_creep_but_a_burst_or_a_stray_does_not)
     assert_near(creep->from_s, 72 * BIN_S, 0);
 }
 
+UNIT_TEST(a_larger_fleet_has_more_strays)
+{
+    for (size_t nodes = 1; nodes <= 64; nodes *= 64) {
+        make_healthy(nodes, GPUS);
+        for (int bin = 0; bin < 60; bin += 10)
+            gpu(0, 1, GPU_CORRECTED)->bins[bin] = 1;
+        assert_near(worst("soak.ecc_creep")->value, nodes == 1 ? 5 : 0, 0);
+        gpu(0, 1, GPU_CORRECTED)->bins[50] = 3;
+        assert_near(worst("soak.ecc_creep")->value, 5, 0);
+    }
+}
+
 UNIT_TEST(only_a_node_that_comes_to_hold_the_rate_back_straggles)
 {
     make_healthy(4, 0);
@@ -354,6 +366,7 @@ int main(void)
         cmocka_unit_test(too_few_bins_give_no_figure),
         cmocka_unit_test(a_clock_is_held_against_the_fleet_or_else_itself),
         cmocka_unit_test(errors_creep_but_a_burst_or_a_stray_does_not),
+        cmocka_unit_test(a_larger_fleet_has_more_strays),
         cmocka_unit_test(only_a_node_that_comes_to_hold_the_rate_back_straggles),
         cmocka_unit_test(warming_up_a_step_and_a_sawtooth_are_no_leak),
         cmocka_unit_test(a_leak_shows_under_a_sawtooth_late_and_across_a_restart),

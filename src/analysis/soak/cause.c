@@ -149,12 +149,16 @@ static move_list moves_of(struct inquiry *q, const struct signal *signal)
     return moves;
 }
 
-/* How far a part must have moved, to stand out from the fleet. */
-static double bar_of(struct inquiry *q, const struct signal *signal,
-                     const move_list *moves)
+/* How far the median part moved, and how far one must have, to stand out. */
+struct bar {
+    double usual, least;
+};
+
+static struct bar bar_of(struct inquiry *q, const struct signal *signal,
+                         const move_list *moves)
 {
     if (moves->count == 1)
-        return 0;
+        return (struct bar){0};
     double *sizes = ARENA_ARRAY(&q->scratch, double, moves->count);
     for (size_t i = 0; i < moves->count; i++)
         sizes[i] = moves->items[i].size;
@@ -163,7 +167,7 @@ static double bar_of(struct inquiry *q, const struct signal *signal,
     for (size_t i = 0; i < moves->count; i++)
         sizes[i] = fabs(sizes[i] - usual);
     double scatter = SCATTER * values_ranked(sizes, moves->count, middle);
-    return fmax(APART * usual, usual + fmax(scatter, signal->least));
+    return (struct bar){usual, fmax(APART * usual, usual + fmax(scatter, signal->least))};
 }
 
 static const struct move *furthest(const move_list *moves)
@@ -195,12 +199,24 @@ static move_list leaders_of(struct inquiry *q, const move_list *moves)
     return leaders;
 }
 
-static bool stand_out(struct inquiry *q, const struct signal *signal,
+/* In a room that warms, the fleet's own tail must not hide a part far beyond it. */
+static void drop_followers(move_list *leaders, struct bar bar)
+{
+    double most = furthest(leaders)->size;
+    size_t kept = 0;
+    if (most < bar.least)
+        return;
+    VEC_EACH(move, leaders)
+        if (2 * (move->size - bar.usual) >= most - bar.usual)
+            leaders->items[kept++] = *move;
+    leaders->count = kept;
+}
+
+static bool stand_out(const struct signal *signal, struct bar bar,
                       const move_list *moves, const move_list *leaders)
 {
-    double bar = bar_of(q, signal, moves);
     VEC_EACH(move, leaders)
-        if (move->size < bar)
+        if (move->size < bar.least)
             return false;
     /* What victims show says nothing without others to compare with. */
     if (moves->count == 1)
@@ -285,7 +301,10 @@ trend_list cause_of_fall(struct arena *arena, const struct soak_course *course,
         /* Where many wait, some node is last, and need not be the cause. */
         if (shared.metric && signal->kind == PART_NODE)
             break;
-        if (stand_out(&q, signal, &moves, &leaders)) {
+        struct bar bar = bar_of(&q, signal, &moves);
+        if (signal->scale == FALL_IN_PERCENT)
+            drop_followers(&leaders, bar);
+        if (stand_out(signal, bar, &moves, &leaders)) {
             causes = name_parts(&q, signal, &leaders);
         } else if (leaders.count > 1) {
             shared = shared.metric

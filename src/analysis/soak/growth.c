@@ -101,6 +101,15 @@ struct growth growth_of_memory(const struct soak_course *course,
     return most;
 }
 
+/* Each doubling of a fleet lets its unluckiest healthy GPU have about one error more. */
+static double stray_errors(const struct soak_course *course)
+{
+    size_t gpus = 0;
+    VEC_EACH(node, &course->nodes)
+        gpus += node->gpus.count;
+    return log2((double)gpus) - 1;
+}
+
 struct growth growth_of_errors(const struct soak_course *course,
                                const struct soak_series *counts)
 {
@@ -110,6 +119,7 @@ struct growth growth_of_errors(const struct soak_course *course,
         return (struct growth){NAN};
     struct growth growth = {0};
     size_t last = SIZE_MAX;
+    double total = 0;
     for (size_t i = 0; i < points.count; i++) {
         size_t period = i * ERROR_PERIODS / points.count;
         if (points.values[i] <= 0)
@@ -119,8 +129,9 @@ struct growth growth_of_errors(const struct soak_course *course,
         growth.value += last != SIZE_MAX && period != last;
         growth.until_s = (points.bins[i] + 1) * course->bin_s;
         last = period;
+        total += points.values[i];
     }
-    return growth.value > 0 ? growth : (struct growth){0};
+    return growth.value > 0 && total > stray_errors(course) ? growth : (struct growth){0};
 }
 
 struct growth growth_of_saves(const struct soak_course *course)

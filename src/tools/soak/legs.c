@@ -17,12 +17,13 @@ double member_time(const struct soak_account *account, struct soak_member *membe
                    double ms, const struct piece_line *line)
 {
     const struct soak_leg *leg = account_leg(account);
+    /* Many lines that were taken at one time fill several pieces. */
+    double latest_s = account_time(account, line->at_us),
+           taken_s = latest_s > leg->piece_s ? leg->piece_s : leg->earlier_s;
     if (!member->has_clock)
-        member->zero_s = fmax(member->zero_s, leg->piece_s - ms / 1e3);
+        member->zero_s = fmax(member->zero_s, taken_s - ms / 1e3);
     member->has_clock = true;
-    double own_s = member->zero_s + ms / 1e3,
-           earliest_s = leg->piece_s - LONGEST_DELAY_S,
-           latest_s = account_time(account, line->at_us);
+    double own_s = member->zero_s + ms / 1e3, earliest_s = taken_s - LONGEST_DELAY_S;
     own_s = own_s < earliest_s ? earliest_s : own_s;
     return own_s > latest_s ? latest_s : own_s;
 }
@@ -158,7 +159,10 @@ void leg_take(struct soak_account *account, const struct piece_line *line)
 void leg_end_piece(struct soak_account *account, int64_t at_us)
 {
     struct soak_leg *leg = account_leg(account);
-    leg->piece_s = fmax(leg->piece_s, account_time(account, at_us));
+    if (account_time(account, at_us) > leg->piece_s) {
+        leg->earlier_s = leg->piece_s;
+        leg->piece_s = account_time(account, at_us);
+    }
     move_clock(account, leg->piece_s);
 }
 
