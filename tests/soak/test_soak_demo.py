@@ -4,9 +4,9 @@ import json
 import re
 
 import pytest
+from streams import Stream
 
 from planted_soaks import KINDS, demo_options, mistake
-from streams import Stream
 
 
 def soak(sd, kind, nodes=3, hours=3, seed=1):
@@ -48,7 +48,9 @@ def test_samples_that_fill_several_pieces_at_once_keep_their_times(sd):
     stream.finish()
     first, *middle, last = stream.pieces
     head = middle[-1].partition("\n")[0]
-    blocks = re.findall(r"^@\d+ \d+\n(?:[^@\n].*\n)+", re.sub('{"shake.*\n', "", "".join(middle)), re.M)
+    blocks = re.findall(
+        r"^@\d+ \d+\n(?:[^@\n].*\n)+", re.sub('{"shake.*\n', "", "".join(middle)), re.M
+    )
     pieces = [
         head + "\n" + "".join(block for block in blocks if block.startswith(f"@{member} "))
         for member in range(stream.leader + 1)

@@ -209,7 +209,7 @@ UNIT_TEST(a_larger_fleet_has_more_strays)
         for (int bin = 0; bin < 60; bin += 10)
             gpu(0, 1, GPU_CORRECTED)->bins[bin] = 1;
         assert_near(worst("soak.ecc_creep")->value, nodes == 1 ? 5 : 0, 0);
-        gpu(0, 1, GPU_CORRECTED)->bins[50] = 3;
+        gpu(0, 1, GPU_CORRECTED)->bins[50] = 4;
         assert_near(worst("soak.ecc_creep")->value, 5, 0);
     }
 }

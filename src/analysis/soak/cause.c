@@ -167,7 +167,8 @@ static struct bar bar_of(struct inquiry *q, const struct signal *signal,
     for (size_t i = 0; i < moves->count; i++)
         sizes[i] = fabs(sizes[i] - usual);
     double scatter = SCATTER * values_ranked(sizes, moves->count, middle);
-    return (struct bar){usual, fmax(APART * usual, usual + fmax(scatter, signal->least))};
+    return (struct bar){usual,
+                        fmax(APART * usual, usual + fmax(scatter, signal->least))};
 }
 
 static const struct move *furthest(const move_list *moves)

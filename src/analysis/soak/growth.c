@@ -101,13 +101,14 @@ struct growth growth_of_memory(const struct soak_course *course,
     return most;
 }
 
-/* Each doubling of a fleet lets its unluckiest healthy GPU have about one error more. */
+/* Each doubling of a fleet lets its unluckiest healthy GPU have about one error more.
+ */
 static double stray_errors(const struct soak_course *course)
 {
     size_t gpus = 0;
     VEC_EACH(node, &course->nodes)
         gpus += node->gpus.count;
-    return log2((double)gpus) - 1;
+    return log2((double)gpus);
 }
 
 struct growth growth_of_errors(const struct soak_course *course,
@@ -131,7 +132,8 @@ struct growth growth_of_errors(const struct soak_course *course,
         last = period;
         total += points.values[i];
     }
-    return growth.value > 0 && total > stray_errors(course) ? growth : (struct growth){0};
+    return growth.value > 0 && total > stray_errors(course) ? growth
+                                                            : (struct growth){0};
 }
 
 struct growth growth_of_saves(const struct soak_course *course)

@@ -142,8 +142,8 @@ struct rate_sums {
 
 struct soak_leg {
     double from_s, until_s;
-    double fresh_s; /* what is before it belongs to an earlier leg */
-    double piece_s; /* of the piece before the one in hand */
+    double fresh_s;   /* what is before it belongs to an earlier leg */
+    double piece_s;   /* of the piece before the one in hand */
     double earlier_s; /* of the last piece that was taken before that time */
     unsigned line;
     size_t first_span, hosts, lost_nodes;
