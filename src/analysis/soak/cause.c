@@ -23,11 +23,11 @@ static const struct signal {
     enum part_kind kind;
     int series;
     enum scale scale;
-    double least;
+    float least;
     bool victims_show_it;
 } signals[] = {
     {"link_rate", "link rate", " Mb/s", PART_PORT, PORT_RATE, FALL_IN_PERCENT, 5},
-    {"clock", "clock", " MHz", PART_GPU, GPU_CLOCK, FALL_IN_PERCENT, 1.5},
+    {"clock", "clock", " MHz", PART_GPU, GPU_CLOCK, FALL_IN_PERCENT, 1.5F},
     {"throttled", "throttling", "%", PART_GPU, GPU_THROTTLED, RISE, 20},
     {"gpu_errors", "link errors", "", PART_GPU, GPU_LINK_ERRORS, RISE_OF_COUNT, 3},
     {"flaps", "flaps", "", PART_PORT, PORT_FLAPS, RISE_OF_COUNT, 1},
