@@ -161,7 +161,7 @@ def test_all_faults_are_found_in_one_campaign(sd):
 
 @pytest.mark.parametrize("nodes", [2, 3, 9])
 def test_a_healthy_cluster_is_accepted(sd, nodes):
-    verdict = sd.verdict("demo", "--healthy", "--nodes", nodes, "--seed", nodes)
+    verdict = sd.verdict("demo", "--healthy", "--soak=2h", "--nodes", nodes, "--seed", nodes)
     assert verdict["verdict"] == "accept"
     assert verdict["findings"] == verdict["notes"] == []
     assert (
@@ -222,7 +222,7 @@ def test_the_seed_fixes_the_raw_output(sd):
 @pytest.mark.parametrize("options", [[], ["--healthy"]])
 @pytest.mark.lengthy
 def test_judge_recomputes_the_verdict(sd, options):
-    verdict = sd.verdict("demo", "--out", "e", "--nodes", 9, *options)
+    verdict = sd.verdict("demo", "--out", "e", "--nodes", 9, "--soak=2h", *options)
     assert sd.judge("e", "--at", verdict["date"]) == verdict
     assert "(SIMULATED)" in sd("judge", "e").stdout.splitlines()[0]
 
@@ -281,6 +281,9 @@ def test_a_folder_holds_one_simulated_cluster(sd):
         "--fault xid --healthy",
         "--stages trian",
         "--stages node --fault half-gang",
+        "--stages node --soak 2h",
+        "--soak 1h",
+        "--soak 721h",
         "--stages=",
         "--stages node --fault slow-rank",
         "--launcher local",
