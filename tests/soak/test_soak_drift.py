@@ -1,5 +1,7 @@
 """Trends, from a stream to the verdict."""
 
+from unittest.mock import patch
+
 import pytest
 from accounts import Account, begun, ended, saving
 
@@ -92,3 +94,33 @@ def test_the_checkpoints_of_the_training_load(sd, save_s, missed):
     assert account.missed == missed and account.value("throughput") == 50000
     if missed == {"soak-checkpoint-growth": {None}}:
         assert (account.value("checkpoints"), account.value("checkpoint_growth")) == (10, 50)
+
+
+@pytest.mark.parametrize(("draining_s", "is_steady"), [(10, True), (50, False)])
+def test_steps_beside_a_checkpoint_are_no_spread_unless_they_are_most(sd, draining_s, is_steady):
+    stream = begun(0, load="train")
+    for _ in range(11):
+        stream.run(60 - draining_s)
+        step = stream.count
+        stream.say(stream.leader, stream.train("save", step=step, seconds=0.1))
+        stream.progress = {"tokens": 400000}
+        stream.run(draining_s)
+        stream.progress = {}
+        stream.say(stream.leader, stream.train("commit", step=step))
+    account = Account(sd, ended(stream, 0), soak={"load": "train"})
+    assert (account.value("deviation") == 0) == is_steady
+    assert account.value("throughput") < 50000
+
+
+def test_samples_in_the_second_piece_of_one_time_are_in_the_trends(sd):
+    stream = begun(0)
+    for _ in range(5):
+        said = []
+        with patch.multiple(stream, say=lambda *row, to=said: to.append(row), flush=lambda: None):
+            stream.run(130)
+        for members in ("n1", "n2"), ("n3", stream.leader):
+            for row in sorted(said, key=lambda row: stream.member(row[0])):
+                if row[0] in members:
+                    stream.say(*row)
+            stream.flush()
+    assert Account(sd, ended(stream, 0)).missed == {}

@@ -10,6 +10,10 @@
 
 /* In percent. A smaller loss is given no time. */
 #define NOTABLE_LOSS 2.0
+/* In percent. However the fleet scatters, a clock that lost this much has declined. */
+#define MOST_BY_CHANCE 5.0
+
+enum { FEWEST_FOR_SCATTER = 64 };
 
 #define TOO_FEW(what)                                                                  \
     "a trend needs " what " at 8 times after the warm-up, and to the end"
@@ -95,9 +99,31 @@ static struct soak_series usual_clock(struct survey *s, const fleet_parts *gpus)
     return usual;
 }
 
+/* The loss that one of these GPUs may show by chance, in percent. A clock that wanders
+ * slowly looks calm from bin to bin, and shows only in how the fleet's ends scatter. */
+static double fleet_chance(struct survey *s, const fleet_parts *gpus)
+{
+    double *changes = ARENA_ARRAY(&s->scratch, double, gpus->count);
+    size_t count = 0;
+    VEC_EACH(gpu, gpus) {
+        struct points points;
+        points_take(&points, gpu->series, 0, s->course->bins);
+        double start = points.count < FEWEST_BINS ? 0 : points_median(&points, 0, 3);
+        if (start > 0)
+            changes[count++] =
+                100 * points_median(&points, points.count - 3, 3) / start;
+    }
+    if (count < FEWEST_FOR_SCATTER)
+        return 0;
+    /* Of the half that gained, which no failing GPU widens. */
+    double middle = values_ranked(changes, count, count / 2),
+           deviation = values_ranked(changes, count, count * 84 / 100) - middle;
+    return fmin(MOST_BY_CHANCE, deviation * (sqrt(2 * log((double)count)) + 2));
+}
+
 static struct growth clock_decline(const struct survey *s,
                                    const struct soak_series *own,
-                                   const struct soak_series *usual)
+                                   const struct soak_series *usual, double chance)
 {
     struct soak_series relative;
     double loss = loss_of(s, own);
@@ -112,7 +138,7 @@ static struct growth clock_decline(const struct survey *s,
         return (struct growth){loss};
     struct points points;
     points_take(&points, &relative, 0, s->course->bins);
-    if (loss < change_chance(&points))
+    if (loss < fmax(chance, change_chance(&points)))
         return (struct growth){0};
     struct ramp ramp = change_ramp(&points);
     return timed(s, loss, &ramp);
@@ -122,9 +148,10 @@ static void add_clocks(struct survey *s)
 {
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CLOCK);
     struct soak_series usual = usual_clock(s, &gpus);
+    double chance = fleet_chance(s, &gpus);
     VEC_EACH(gpu, &gpus)
         add(s, "soak.clock_decline", gpu,
-            if_seen(s, gpu->series, clock_decline(s, gpu->series, &usual)),
+            if_seen(s, gpu->series, clock_decline(s, gpu->series, &usual, chance)),
             TOO_FEW("the GPU's clock under load"));
 }
 

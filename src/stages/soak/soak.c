@@ -136,9 +136,13 @@ static const char *why_over(struct arena *arena, const struct stage_input *input
         return "the load cannot run here";
     double gained_s =
         soaking->missing_s - missing_s(input, &soaking->loads[soaking->last.load]);
-    soaking->idle_legs = gained_s > 0 ? 0 : soaking->idle_legs + 1;
+    /* One that ran to its end and was hardly watched would be repeated for ever. */
+    double needed_s = text_equal(soaking->loads[soaking->last.load].ending, "finished")
+                          ? soaking->missing_s / 2
+                          : 0;
+    soaking->idle_legs = gained_s > needed_s ? 0 : soaking->idle_legs + 1;
     return soaking->idle_legs > MOST_IDLE_LEGS
-               ? arena_printf(arena, "%d legs in a row added no watched time",
+               ? arena_printf(arena, "%d legs in a row added too little watched time",
                               soaking->idle_legs)
                : NULL;
 }

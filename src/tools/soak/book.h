@@ -143,9 +143,9 @@ struct rate_sums {
 
 struct soak_leg {
     double from_s, until_s;
-    double fresh_s;   /* what is before it belongs to an earlier leg */
-    double piece_s;   /* of the piece before the one in hand */
-    double earlier_s; /* of the last piece that was taken before that time */
+    double fresh_s; /* what is before it belongs to an earlier leg */
+    double piece_s; /* of the piece before the one in hand */
+    double in_hand_s;
     unsigned line;
     size_t first_span, hosts, lost_nodes;
     const char *host_list;
@@ -214,7 +214,8 @@ struct soak_account {
     uint64_t digest;           /* of all its pieces */
     struct soak_course course; /* without nodes and events */
     struct weights rate_weights, checkpoint_weights;
-    struct rate_sums rates;
+    struct rate_sums rates,
+        calm_rates; /* all, and those beside no checkpoint's drain */
     double rate, commits;
     const char *unproven; /* why there may have been wrong data that we did not see */
     unsigned line, rate_line, unproven_line;

@@ -72,18 +72,25 @@ bool load_is_warm(const struct soak_account *account, double at_s)
              fmin(at_s, leg->piece_s) <= life->until_s + stall_s(account)));
 }
 
-void load_add_rate(struct soak_account *account, double work, double seconds,
-                   double at_s, unsigned line)
+static void add_to_sums(struct rate_sums *sums, double work, double seconds)
 {
-    struct rate_sums *sums = &account->rates;
-    double rate = account->rate = work / seconds, off = rate - sums->mean;
-    if (!load_is_warm(account, at_s))
-        return;
+    double rate = work / seconds, off = rate - sums->mean;
     sums->count++;
     sums->mean += off / sums->count;
     sums->squares += off * (rate - sums->mean);
     sums->work += work;
     sums->seconds += seconds;
+}
+
+void load_add_rate(struct soak_account *account, double work, double seconds,
+                   double at_s, unsigned line)
+{
+    double rate = account->rate = work / seconds;
+    if (!load_is_warm(account, at_s))
+        return;
+    add_to_sums(&account->rates, work, seconds);
+    if (account->open.save_step <= account->open.commit_step)
+        add_to_sums(&account->calm_rates, work, seconds);
     account->rate_line = line;
     level_add(&account->course.rate, &account->rate_weights, account_bin(account, at_s),
               (float)rate);

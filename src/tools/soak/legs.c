@@ -17,9 +17,7 @@ double member_time(const struct soak_account *account, struct soak_member *membe
                    double ms, const struct piece_line *line)
 {
     const struct soak_leg *leg = account_leg(account);
-    /* Many lines that were taken at one time fill several pieces. */
-    double latest_s = account_time(account, line->at_us),
-           taken_s = latest_s > leg->piece_s ? leg->piece_s : leg->earlier_s;
+    double latest_s = account_time(account, line->at_us), taken_s = leg->piece_s;
     if (!member->has_clock)
         member->zero_s = fmax(member->zero_s, taken_s - ms / 1e3);
     member->has_clock = true;
@@ -155,8 +153,19 @@ static void take_garbled(struct soak_account *account, unsigned line)
     account_lose_lines(account, line, reason);
 }
 
+/* Many lines that were taken at one time fill several pieces, which count as one. */
+static void see_piece(struct soak_account *account, int64_t at_us)
+{
+    struct soak_leg *leg = account_leg(account);
+    if (account_time(account, at_us) > leg->in_hand_s) {
+        leg->piece_s = leg->in_hand_s;
+        leg->in_hand_s = account_time(account, at_us);
+    }
+}
+
 void leg_take(struct soak_account *account, const struct piece_line *line)
 {
+    see_piece(account, line->at_us);
     struct soak_member *member = line->member < account->open.members.count
                                      ? account->open.members.items[line->member]
                                      : NULL;
@@ -172,12 +181,8 @@ void leg_take(struct soak_account *account, const struct piece_line *line)
 
 void leg_end_piece(struct soak_account *account, int64_t at_us)
 {
-    struct soak_leg *leg = account_leg(account);
-    if (account_time(account, at_us) > leg->piece_s) {
-        leg->earlier_s = leg->piece_s;
-        leg->piece_s = account_time(account, at_us);
-    }
-    move_clock(account, leg->piece_s);
+    see_piece(account, at_us);
+    move_clock(account, account_leg(account)->in_hand_s);
 }
 
 void leg_close(struct soak_account *account)

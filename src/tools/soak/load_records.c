@@ -89,6 +89,9 @@ void emit_rates(const struct emitter *e)
         emitter_figure(e, metric,
                        account->is_training ? sums->work / sums->seconds : sums->mean,
                        NULL, &about);
+    /* A checkpoint that drains slows the steps of a healthy job too. */
+    if (2 * account->calm_rates.count > sums->count)
+        sums = &account->calm_rates;
     if (doubt)
         reading_unavailable(e->reading, e->run, "soak.deviation", doubt, NULL,
                             e->run->line);
