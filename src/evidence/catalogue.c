@@ -56,11 +56,14 @@ stage_set metric_stages(const char *pattern)
     if (text_starts(pattern, "cable.") || text_starts(pattern, "engine.") ||
         text_starts(pattern, "switch."))
         return STAGE_BIT(STAGE_RDMA);
-    /* Sites have names of their own in these two families. */
-    if (text_starts(pattern, "checkpoint.") || text_starts(pattern, "goodput."))
+    /* Sites have names of their own in these families. */
+    bool is_trains =
+        text_starts(pattern, "checkpoint.") || text_starts(pattern, "goodput.");
+    if (is_trains || text_starts(pattern, "telemetry.") ||
+        text_starts(pattern, "aftermath."))
         for (const struct metric_info *info = metric_table; info->name; info++)
             if (metric_matches(pattern, info->name))
-                return STAGE_BIT(STAGE_TRAIN);
+                return STAGE_BIT(is_trains ? STAGE_TRAIN : STAGE_SOAK);
     if (text_starts(pattern, "retrieval."))
         return STAGE_BIT(STAGE_STORAGE);
     if (text_starts(pattern, "mpi."))

@@ -10,9 +10,9 @@ import pytest
 from conftest import EXECUTABLE, ROOT
 
 COMMANDS = [
-    *"init expect lint explain doctor plan run locate hunt trace topology demo".split(),
-    *"probe parse judge import attest note attach report sign verify export calc".split(),
-    *"baseline diff".split(),
+    *"init expect lint explain doctor plan run status locate hunt trace topology demo".split(),
+    *"probe parse judge import attest note attach report sign verify export".split(),
+    *"baseline diff canary calc".split(),
 ]
 
 

@@ -260,7 +260,7 @@ def test_a_load_goes_on_until_it_is_stopped(sd, fs, path):
         (["--dir=."], "--dir needs --size"),
         (["--dir=.", "--size=0"], "--size lies between"),
         (["--dir=.", "--size=3 s"], "--size"),
-        (["--dir=.", "--size=1MiB", "--block=1000"], "`block` lies between 4 KiB"),
+        (["--dir=.", "--size=1MiB", "--block=1000"], "--block lies between 4 KiB"),
         (["--dir=.", "--size=1MiB", "--threads=0"], "--threads is a whole number"),
         (["--dir=.", "--size=1MiB", "--load=kv"], "--load is write or read"),
         (["--job=absent"], "absent"),

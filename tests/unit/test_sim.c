@@ -9,6 +9,7 @@
 #include "sim/executor.h"
 #include "sim/fabric.h"
 #include "sim/faults.h"
+#include "sim/flows.h"
 #include "sim/program.h"
 #include "tools/tool.h"
 
@@ -200,7 +201,8 @@ UNIT_TEST(faults_fall_on_distinct_nodes_and_spare_half_of_them)
         struct sim_cluster cluster;
         sim_cluster_init(&cluster, SIM_FEWEST_NODES + seed % 30, (uint64_t)seed);
         assert_int_equal(
-            sim_faults_plant(&cluster, STAGE_BIT(STAGE_SOAK), &(string_list){0}).count,
+            sim_faults_plant(&cluster, STAGE_BIT(STAGE_DRILLS), &(string_list){0})
+                .count,
             0);
         sim_fault_list faults =
             sim_faults_plant(&cluster, STAGES_ALL, &(string_list){0});
@@ -264,8 +266,12 @@ static void try_job(struct sim_cluster *cluster, struct trial trial,
                        arena_printf(arena, "--hosts=%s", text_join(arena, &hosts, ",")),
                        arena_printf(arena, "--sweep=%s:8,%lld:1", trial.op,
                                     (long long)trial.gibibytes << 30))};
-    struct sim_call call = {cluster, cluster->nodes, &execution, 0,
-                            sim_random_for(1, "job", 0)};
+    struct sim_call call = {cluster,
+                            cluster->nodes,
+                            &execution,
+                            0,
+                            sim_random_for(1, "job", 0),
+                            .flows = &(struct sim_flows){0}};
     struct sim_answer answer = sim_program_run(&call);
     struct source source = {.file = "job",
                             .origin = ORIGIN_SIMULATED,
