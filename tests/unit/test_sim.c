@@ -266,12 +266,10 @@ static void try_job(struct sim_cluster *cluster, struct trial trial,
                        arena_printf(arena, "--hosts=%s", text_join(arena, &hosts, ",")),
                        arena_printf(arena, "--sweep=%s:8,%lld:1", trial.op,
                                     (long long)trial.gibibytes << 30))};
-    struct sim_call call = {cluster,
-                            cluster->nodes,
-                            &execution,
-                            0,
-                            sim_random_for(1, "job", 0),
-                            .flows = &(struct sim_flows){0}};
+    struct sim_flows flows = {ARENA_ARRAY(arena, double, (size_t)cluster->node_count)};
+    struct sim_call call = {
+        cluster,        cluster->nodes, &execution, 0, sim_random_for(1, "job", 0),
+        .flows = &flows};
     struct sim_answer answer = sim_program_run(&call);
     struct source source = {.file = "job",
                             .origin = ORIGIN_SIMULATED,
