@@ -75,6 +75,22 @@ struct nvml_fabric_v2 {
 };
 #define NVML_API_FABRIC_VERSION ((unsigned)sizeof(struct nvml_fabric_v2) | 2U << 24)
 
+/* Since CUDA 13. */
+struct nvml_fabric_v3 {
+    struct nvml_fabric_v2 v2;
+    unsigned char summary;
+};
+#define NVML_API_FABRIC_VERSION_3 ((unsigned)sizeof(struct nvml_fabric_v3) | 3U << 24)
+
+struct nvml_repairs {
+    unsigned version, channel_pending, tpc_pending;
+};
+#define NVML_API_REPAIRS_VERSION ((unsigned)sizeof(struct nvml_repairs) | 1U << 24)
+
+struct nvml_flag {
+    unsigned is_set;
+};
+
 enum nvml_type {
     NVML_API_DOUBLE,
     NVML_API_UNSIGNED,
@@ -208,3 +224,9 @@ typedef nvml_errors_call nvml_lifetime_call;
     X(recovery_action, nvmlDeviceGetFieldValues, field, FIELD_GET_GPU_RECOVERY_ACTION) \
     X(reset_required, nvmlDeviceGetFieldValues, field, FIELD_RESET_STATUS)             \
     X(drain_recommended, nvmlDeviceGetFieldValues, field, FIELD_DRAIN_AND_RESET_STATUS)
+
+/* Those that the headers of CUDA 12 lack. */
+#define NVML_NEWER_QUESTIONS(X)                                                        \
+    X(channel_repair_pending, nvmlDeviceGetRepairStatus, repairs, 0)                   \
+    X(tpc_repair_pending, nvmlDeviceGetRepairStatus, repairs, 1)                       \
+    X(unrepairable, nvmlDeviceGetUnrepairableMemoryFlag_v1, flag, 0)

@@ -158,6 +158,10 @@ def test_nvml_and_nvlink_agree(sd, settings, text, expected, finding):
         ),
         ({"generation": 0}, {"links_active": 0, "link_rate": None, "link_errors": None}),
         ({"generation": 5}, {"link_rate": 53.125, "fabric_health": "healthy"}),
+        ({"fabric_summary": 1}, {"fabric_health": "healthy"}),
+        ({"generation": 5, "fabric_summary": 3}, {"fabric_health": "unhealthy"}),
+        ({"fabric_health": 0x1A9, "fabric_summary": 1}, {"fabric_health": "degraded-bandwidth"}),
+        ({"reasons": 0x600}, {"slowdown": 0, "throttle_reasons": "idle,board-limit,reliability"}),
         ({"old_fabric": 1}, {"fabric_status": "success", "fabric_health": None}),
         ({"links_asleep": 7}, {"links_active": 18, "link_rate": 26.562}),
         ({"links_down": (1 << 18) - 1}, {"links_active": 0, "link_rate": None}),
@@ -167,6 +171,18 @@ def test_nvml_and_nvlink_agree(sd, settings, text, expected, finding):
 def test_each_generation_answers_in_its_own_way(sd, settings, expected):
     found = values(probe(sd, **settings))
     assert {name: found[f"gpu.{name}", 1] for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    ("fault", "finding"),
+    [
+        ("channel_repair", "GPU 1 awaits the repair of a memory channel"),
+        ("tpc_repair", "GPU 1 awaits the repair of a TPC"),
+        ("unrepairable", "GPU 1 has memory that cannot be repaired"),
+    ],
+)
+def test_repairs_are_asked_about(sd, fault, finding):
+    assert findings(probe(sd, **{fault: 1})) == [finding]
 
 
 def test_a_total_of_all_links_counts_once(sd):

@@ -13,6 +13,10 @@
 #define UTILIZATION_TYPE nvmlUtilization_t
 #define EVENT_TYPE nvmlEventData_t
 #define FIELD_TYPE nvmlFieldValue_t
+#ifdef NVML_GPU_FABRIC_HEALTH_MASK_SHIFT_PARTITION_ASSIGNED /* a late CUDA 13 */
+#define REPAIRS_TYPE nvmlRepairStatus_t
+#define FLAG_TYPE nvmlUnrepairableMemoryStatus_v1_t
+#endif
 #include "shapes.h"
 #include "tools/nvidia/state.h"
 
@@ -42,17 +46,17 @@ SAME(sizeof(struct nvml_fabric), sizeof(nvmlGpuFabricInfo_t));
 SAME(offsetof(struct nvml_fabric, status), offsetof(nvmlGpuFabricInfo_t, status));
 SAME(offsetof(struct nvml_fabric, clique), offsetof(nvmlGpuFabricInfo_t, cliqueId));
 SAME(offsetof(struct nvml_fabric, state), offsetof(nvmlGpuFabricInfo_t, state));
-SAME(sizeof(struct nvml_fabric_v2), sizeof(nvmlGpuFabricInfoV_t));
+SAME(sizeof(struct nvml_fabric_v2), sizeof(nvmlGpuFabricInfo_v2_t));
 SAME(offsetof(struct nvml_fabric_v2, fabric.cluster),
-     offsetof(nvmlGpuFabricInfoV_t, clusterUuid));
+     offsetof(nvmlGpuFabricInfo_v2_t, clusterUuid));
 SAME(offsetof(struct nvml_fabric_v2, fabric.status),
-     offsetof(nvmlGpuFabricInfoV_t, status));
+     offsetof(nvmlGpuFabricInfo_v2_t, status));
 SAME(offsetof(struct nvml_fabric_v2, fabric.clique),
-     offsetof(nvmlGpuFabricInfoV_t, cliqueId));
+     offsetof(nvmlGpuFabricInfo_v2_t, cliqueId));
 SAME(offsetof(struct nvml_fabric_v2, fabric.state),
-     offsetof(nvmlGpuFabricInfoV_t, state));
+     offsetof(nvmlGpuFabricInfo_v2_t, state));
 SAME(offsetof(struct nvml_fabric_v2, health),
-     offsetof(nvmlGpuFabricInfoV_t, healthMask));
+     offsetof(nvmlGpuFabricInfo_v2_t, healthMask));
 SAME(sizeof(struct nvml_field), sizeof(nvmlFieldValue_t));
 SAME(offsetof(struct nvml_field, scope), offsetof(nvmlFieldValue_t, scopeId));
 SAME(offsetof(struct nvml_field, type), offsetof(nvmlFieldValue_t, valueType));
@@ -87,6 +91,7 @@ SAME(NVML_API_TEXT_SIZE, NVML_DEVICE_UUID_V2_BUFFER_SIZE);
 SAME(FAKE_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
 SAME(FAKE_DRIVER_NOT_LOADED, NVML_ERROR_DRIVER_NOT_LOADED);
 SAME(FAKE_GPU_IS_LOST, NVML_ERROR_GPU_IS_LOST);
+SAME(FAKE_VERSION_MISMATCH, NVML_ERROR_ARGUMENT_VERSION_MISMATCH);
 SAME(FAKE_UNKNOWN, NVML_ERROR_UNKNOWN);
 SAME(NVML_API_INVALID_ARGUMENT, NVML_ERROR_INVALID_ARGUMENT);
 SAME(NVML_API_NOT_SUPPORTED, NVML_ERROR_NOT_SUPPORTED);
@@ -108,3 +113,18 @@ SAME(GPU_EVENT_HW_THERMAL, nvmlClocksThrottleReasonHwThermalSlowdown);
 SAME(GPU_EVENT_POWER_BRAKE, nvmlClocksThrottleReasonHwPowerBrakeSlowdown);
 SAME(GPU_EVENT_DISPLAY_CLOCKS, nvmlClocksEventReasonDisplayClockSetting);
 _Static_assert(NVML_GSP_FIRMWARE_VERSION_BUF_SIZE <= NVML_API_TEXT_SIZE, "GSP");
+
+#ifdef REPAIRS_TYPE
+NVML_NEWER_QUESTIONS(CHECK_QUESTION)
+SAME(NVML_API_REPAIRS_VERSION, nvmlRepairStatus_v1);
+SAME(offsetof(struct nvml_repairs, channel_pending),
+     offsetof(REPAIRS_TYPE, bChannelRepairPending));
+SAME(offsetof(struct nvml_repairs, tpc_pending),
+     offsetof(REPAIRS_TYPE, bTpcRepairPending));
+SAME(sizeof(struct nvml_flag), sizeof(FLAG_TYPE));
+SAME(NVML_API_FABRIC_VERSION_3, nvmlGpuFabricInfo_v3);
+SAME(offsetof(struct nvml_fabric_v3, v2.health),
+     offsetof(nvmlGpuFabricInfo_v3_t, healthMask));
+SAME(offsetof(struct nvml_fabric_v3, summary),
+     offsetof(nvmlGpuFabricInfo_v3_t, healthSummary));
+#endif

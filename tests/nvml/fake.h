@@ -15,13 +15,16 @@
 #define UTILIZATION_TYPE struct nvml_utilization
 #define EVENT_TYPE struct nvml_event
 #define FIELD_TYPE struct nvml_field
+#define REPAIRS_TYPE struct nvml_repairs
+#define FLAG_TYPE struct nvml_flag
 #include "shapes.h"
 
 /* Declared by their shapes, so that a definition of another type does not compile. */
 #define DECLARE_CALL(function, shape) __typeof__(*(nvml_##shape##_call)0) function;
 #define DECLARE_QUESTION(key, function, shape, which) DECLARE_CALL(function, shape)
 NVML_SYSTEM_CALLS(DECLARE_CALL)
-NVML_QUESTIONS(DECLARE_QUESTION) // NOLINT(readability-redundant-declaration)
+NVML_QUESTIONS(DECLARE_QUESTION)       // NOLINT(readability-redundant-declaration)
+NVML_NEWER_QUESTIONS(DECLARE_QUESTION) // NOLINT(readability-redundant-declaration)
 
 struct nvmlDevice_st {
     unsigned index;

@@ -23,6 +23,20 @@ unsigned nvmlDeviceGetSramEccErrorStatus(nvml_device device, struct nvml_sram *s
     return sram->version == NVML_API_SRAM_VERSION ? 0 : FAKE_NOT_SUPPORTED;
 }
 
+unsigned nvmlDeviceGetRepairStatus(nvml_device device, struct nvml_repairs *repairs)
+{
+    repairs->channel_pending = (unsigned)fault(device, "FAKE_CHANNEL_REPAIR");
+    repairs->tpc_pending = (unsigned)fault(device, "FAKE_TPC_REPAIR");
+    return repairs->version == NVML_API_REPAIRS_VERSION ? 0 : FAKE_VERSION_MISMATCH;
+}
+
+unsigned nvmlDeviceGetUnrepairableMemoryFlag_v1(nvml_device device,
+                                                struct nvml_flag *flag)
+{
+    flag->is_set = (unsigned)fault(device, "FAKE_UNREPAIRABLE");
+    return 0;
+}
+
 unsigned nvmlDeviceGetRetiredPagesPendingStatus(nvml_device device, unsigned *pending)
 {
     *pending = (unsigned)fault(device, "FAKE_REMAP_PENDING");
@@ -45,8 +59,13 @@ unsigned nvmlDeviceGetGpuFabricInfo(nvml_device device, struct nvml_fabric *fabr
 
 unsigned nvmlDeviceGetGpuFabricInfoV(nvml_device device, struct nvml_fabric_v2 *info)
 {
-    if (info->version != NVML_API_FABRIC_VERSION || setting("FAKE_OLD_FABRIC", 0))
+    if (setting("FAKE_OLD_FABRIC", 0))
         return NVML_API_FUNCTION_NOT_FOUND;
+    if (info->version == NVML_API_FABRIC_VERSION_3 && setting("FAKE_FABRIC_SUMMARY", 0))
+        ((struct nvml_fabric_v3 *)info)->summary =
+            (unsigned char)fault(device, "FAKE_FABRIC_SUMMARY");
+    else if (info->version != NVML_API_FABRIC_VERSION)
+        return FAKE_VERSION_MISMATCH;
     info->health = (unsigned)fault(device, "FAKE_FABRIC_HEALTH");
     if (!info->health && generation() == 5)
         info->health = 0x1aa;

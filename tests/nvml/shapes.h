@@ -33,11 +33,16 @@ typedef unsigned (*nvml_fabric_v2_call)(nvml_device, FABRIC_V2_TYPE *);
 typedef unsigned (*nvml_field_call)(nvml_device, int, FIELD_TYPE *);
 typedef unsigned (*nvml_utilization_call)(nvml_device, UTILIZATION_TYPE *);
 typedef unsigned (*nvml_event_call)(nvml_event_set, EVENT_TYPE *, unsigned);
+#ifdef REPAIRS_TYPE
+typedef unsigned (*nvml_repairs_call)(nvml_device, REPAIRS_TYPE *);
+typedef unsigned (*nvml_flag_call)(nvml_device, FLAG_TYPE *);
+#endif
 
 enum {
     FAKE_NOT_SUPPORTED = 3,
     FAKE_NOT_FOUND = 6,
     FAKE_UNKNOWN = 999,
     FAKE_DRIVER_NOT_LOADED = 9,
-    FAKE_GPU_IS_LOST = 15
+    FAKE_GPU_IS_LOST = 15,
+    FAKE_VERSION_MISMATCH = 25
 };

@@ -108,6 +108,24 @@ static unsigned ask_sram(struct call *call)
     return status;
 }
 
+static unsigned ask_repairs(struct call *call)
+{
+    struct nvml_repairs repairs = {.version = NVML_API_REPAIRS_VERSION};
+    unsigned status = ((nvml_struct_call)call->function)(call->gpu->device, &repairs);
+    call->numbers[0] = repairs.channel_pending;
+    call->numbers[1] = repairs.tpc_pending;
+    call->gives_several = true;
+    return status;
+}
+
+static unsigned ask_flag(struct call *call)
+{
+    struct nvml_flag flag = {0};
+    unsigned status = ((nvml_struct_call)call->function)(call->gpu->device, &flag);
+    call->numbers[0] = flag.is_set;
+    return status;
+}
+
 static unsigned ask_number(struct call *call)
 {
     unsigned value = 0;
@@ -187,7 +205,7 @@ static const struct question {
     unsigned which;
 } questions[] = {
 #define ROW(key, function, shape, which) {#key, #function, ask_##shape, which},
-    NVML_QUESTIONS(ROW)
+    NVML_QUESTIONS(ROW) NVML_NEWER_QUESTIONS(ROW)
 #undef ROW
 };
 
@@ -216,12 +234,18 @@ bool nvml_ask_fabric(struct asked_gpu *gpu)
                                                      "nvmlDeviceGetGpuFabricInfoV"),
                      older = (nvml_struct_call)dlsym(gpu->library,
                                                      "nvmlDeviceGetGpuFabricInfo");
-    struct nvml_fabric_v2 info = {.version = NVML_API_FABRIC_VERSION};
-    const struct nvml_fabric *fabric = &info.fabric;
+    struct nvml_fabric_v3 info = {.v2.version = NVML_API_FABRIC_VERSION_3};
+    struct nvml_fabric *fabric = &info.v2.fabric;
     unsigned status = newer ? newer(gpu->device, &info) : NVML_API_FUNCTION_NOT_FOUND;
-    nvml_note(gpu, "fabric_health", status, json_quantity(info.health));
+    if (status == NVML_API_SUCCESS) {
+        nvml_note(gpu, "fabric_summary", status, json_quantity(info.summary));
+    } else if (newer) {
+        info.v2 = (struct nvml_fabric_v2){.version = NVML_API_FABRIC_VERSION};
+        status = newer(gpu->device, &info.v2);
+    }
+    nvml_note(gpu, "fabric_health", status, json_quantity(info.v2.health));
     if (status != NVML_API_SUCCESS && older)
-        status = older(gpu->device, &info.fabric);
+        status = older(gpu->device, fabric);
     struct buffer cluster = {0};
     bool has_cluster = false;
     for (size_t i = 0; i < sizeof fabric->cluster; i++) {

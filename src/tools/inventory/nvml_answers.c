@@ -15,6 +15,7 @@ enum form {
     AS_HEALTH
 };
 enum { LINK_ACTIVE = 1, LINK_ASLEEP = 2 };
+enum { SUMMARY_HEALTHY = 1 }; /* 0 is unknown, and the others are faults */
 
 /* By NVML's numbers, in nvidia-smi's words. */
 static const char *const compute_modes[] = {"default", "exclusive-thread", "prohibited",
@@ -60,6 +61,9 @@ static const struct meaning {
     {"remapped_uncorrected", GPU_REMAPPED_UNCORRECTED},
     {"remap_pending", GPU_REMAP_PENDING},
     {"remap_failed", GPU_REMAP_FAILED},
+    {"channel_repair_pending", GPU_CHANNEL_REPAIR_PENDING},
+    {"tpc_repair_pending", GPU_TPC_REPAIR_PENDING},
+    {"unrepairable", GPU_UNREPAIRABLE},
     {"retired_single", GPU_RETIRED_SINGLE},
     {"retired_double", GPU_RETIRED_DOUBLE},
     {"retired_pending", GPU_RETIRED_PENDING},
@@ -121,6 +125,17 @@ static struct gpu_answer read_health(struct gpu_answer mask)
         faults |= (bits >> 2 * i & 3) == 1 ? 1U << i : 0;
     mask.number = faults;
     return bits ? mask : unsupported(mask.line);
+}
+
+/* Newer drivers know more faults than those, and sum them all up. */
+static void add_summary(struct gpu_answer *faults, const json_t *answers, unsigned line)
+{
+    int64_t summary = json_get_integer(answers, "fabric_summary", 0);
+    if (summary >= SUMMARY_HEALTHY && faults->kind != ANSWER_FAILED &&
+        faults->number == 0)
+        *faults = (struct gpu_answer){
+            ANSWER_GIVEN, summary == SUMMARY_HEALTHY ? 0 : FABRIC_UNEXPLAINED, NULL,
+            line};
 }
 
 static struct gpu_answer interpret(struct arena *arena, const struct meaning *meaning,
@@ -227,6 +242,7 @@ void nvml_read_state(struct arena *arena, const json_t *observation, unsigned li
                 value ? interpret(arena, meaning, value, line)
                       : read_absence(observation, meaning->key, line);
     }
+    add_summary(&state->fields[GPU_FABRIC_FAULTS], answers, line);
     if (!json_is_array(json_object_get(answers, "link_state"))) {
         links->active = read_absence(observation, "link_state", line);
         return;

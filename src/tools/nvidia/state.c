@@ -55,8 +55,9 @@ static const char *const metrics[GPU_METRICS] = {
 
 /* By bit. */
 static const char *const event_names[] = {
-    "idle",       "application-clocks", "power-cap",   "hw-slowdown",    "sync-boost",
-    "sw-thermal", "hw-thermal",         "power-brake", "display-clocks", NULL};
+    "idle",           "application-clocks", "power-cap",   "hw-slowdown",
+    "sync-boost",     "sw-thermal",         "hw-thermal",  "power-brake",
+    "display-clocks", "board-limit",        "reliability", NULL};
 static const char *const fault_names[] = {"degraded-bandwidth",
                                           "route-recovery",
                                           "route-unhealthy",
