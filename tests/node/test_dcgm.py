@@ -123,7 +123,7 @@ def test_figures_are_taken_from_the_information(sd):
     ]
     (run,) = read(sd, made.table("3.3.9", 2, rows))
     assert measured(run, "diag.power", gpu=1, test="targeted_power") == [688.1]
-    assert measured(run, "diag.rate", gpu=0) == [9.5]
+    assert measured(run, "diag.rate", gpu=0) == pytest.approx([9500 * 2**30 / 1e12])
 
 
 HEADING = "#Entity   TMPTR  POWER   SMCLK  GPUTL  EDVTL\nID        C      W\n"

@@ -156,6 +156,7 @@ static void emit_figures(struct reading *reading, struct run *run,
 {
     static const struct {
         const char *before, *after, *metric, *unit, *op, *direction;
+        bool is_binary; /* its "giga" is 2^30 */
     } figures[] = {
         {"Host to GPU bandwidth:", " GB/s", "diag.bandwidth", NULL, "host_to_device",
          "one-way"},
@@ -163,7 +164,8 @@ static void emit_figures(struct reading *reading, struct run *run,
          "one-way"},
         {"bidirectional bandwidth:", " GB/s", "diag.bandwidth", NULL, "host_to_device",
          "both"},
-        {"calculated at approximately", " gigaflops", "diag.rate", "GFLOP/s"},
+        {"calculated at approximately", " gigaflops", "diag.rate", "GFLOP/s",
+         .is_binary = true},
         {"power average:", " W", "diag.power"},
         {"average power usage:", " W", "diag.power"},
     };
@@ -176,6 +178,7 @@ static void emit_figures(struct reading *reading, struct run *run,
             field_number(text_after(message->text, figures[i].before), &value);
         if (!unit || !text_starts(unit, figures[i].after))
             continue;
+        value *= figures[i].is_binary ? 0x1p30 / 1e9 : 1;
         const struct labels *labels =
             reading_label_integer(reading, of_test, "gpu", gpu);
         labels = reading_label(reading, labels, "op", figures[i].op);
