@@ -97,6 +97,7 @@ def test_a_run_until_stopped_needs_no_closing_rule(sd):
         "Completion with error at client",
         "Failed status 12: wr_id 0",
         "Failed status-transport retry counter exceeded (12): wr_id 0",
+        "VALIDATION: FAILED - 2 error(s), first at QP 0, Chunk 3, Offset 64",
     ],
 )
 def test_a_failure_counts_wherever_it_lands(sd, message):
@@ -104,7 +105,31 @@ def test_a_failure_counts_wherever_it_lands(sd, message):
         assert message in [run["reason"] for run in read(sd, log) if run["status"] == "failed"]
 
 
+def driven(output, ending="done"):
+    mark = "# shakedown perftest "
+    return f"{mark}client: ib_write_bw -d mlx5_0 -D 2\n{output}{mark}{ending}\n"
+
+
+@pytest.mark.parametrize(
+    "warning",
+    ["Warning: Failed to migrate memory to node 1", "Failed to query device capabilities, ret=95"],
+)
+def test_a_warning_that_perftest_goes_on_after_fails_nothing(sd, warning):
+    run = read_one(sd, driven(f"{warning}\n{HEALTHY}"))
+    assert (run["status"], values(run, "rdma.bandwidth")) == ("ok", [391])
+    fatal = driven(f"{warning}\n Couldn't create IB resources\n", "died: perftest exited")
+    assert read_one(sd, fatal)["status"] == "failed"
+
+
 INCOMPLETE = {
+    "too large for EFA": (
+        driven(
+            " Max message size in SRD cannot be greater than 8928 \n"
+            " Couldn't get context for the device\n",
+            "died: perftest exited",
+        ),
+        "cannot be greater than 8928",
+    ),
     "edited": (HEALTHY.replace("391.00\t", "491.00\t"), "do not agree"),
     "unknown unit": (HEALTHY.replace("Gb/sec", "Tb/sec"), "no unit"),
     "not a number": (perftest_table(GBITS, ROW, " 8 5000 inf -nan 0.0"), "garbled"),

@@ -22,6 +22,7 @@ static const char *const obstacles[] = {"Unable to find the Infiniband/RoCE devi
                                         "DMA-BUF is not supported",
                                         "hipDeviceGetCount() returned",
                                         "Requested ROCm device",
+                                        "in SRD cannot be greater than",
                                         "Can't produce a report",
                                         NULL};
 

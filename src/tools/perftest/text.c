@@ -51,6 +51,7 @@ static const char *const own_failures[] = {
     "Failed to exchange data between server and clients",
     "Unable to Connect the HCA's",
     "Couldn't get context for the device",
+    " error(s), first at QP ", /* --data_validation, which still exits with 0 */
     NULL};
 /* These count only inside its output. */
 static const char *const other_failures[] = {"Couldn't ",
@@ -61,6 +62,10 @@ static const char *const other_failures[] = {"Couldn't ",
                                              "Did not detect devices",
                                              "Port number 1 state is",
                                              NULL};
+
+/* It goes on after these, or else names the failure in its next line. */
+static const char *const warnings[] = {"Warning: Failed to migrate memory",
+                                       "Failed to query device capabilities", NULL};
 
 static bool recognise(const char *text)
 {
@@ -258,7 +263,8 @@ static void read_line(struct state *state)
     struct block *block = state->newest[state->line->stream];
     char *text = text_trim(arena_strdup(scratch, state->line->text));
     bool is_failure = text_has_any(text, own_failures) ||
-                      (text_has_any(text, other_failures) && !strstr(text, " NCCL "));
+                      (text_has_any(text, other_failures) && !strstr(text, " NCCL ") &&
+                       !text_has_any(text, warnings));
     if (block && driven_is_open(&block->driven) && !driven_opens(text) &&
         driven_read(&block->driven, text, state->line->number, is_failure)) {
         if (block->driven.ending)
