@@ -250,6 +250,14 @@ def test_what_cannot_be_tested_is_skipped(tmp_path, settings, args, hosts, reaso
     assert (report.status, report.faults, report.rows) == (0, [], [])
 
 
+def test_a_forced_algorithm_that_nccl_refuses_is_no_fault(sd, tmp_path):
+    report = job({**nccl(tmp_path), "NCCL_ALGO": "tree"}, *SHORT, "--sweep=all_gather:1KiB")
+    assert "NCCL_ALGO is set to tree" in report.having("skipped")[0]["skipped"]
+    assert report.faults == []
+    runs = sd.parse("-", stdin=report.text.encode())
+    assert [run["status"] for run in runs if run["facts"]["op"] == "all_gather"] == ["incomplete"]
+
+
 def test_shared_gpus_and_settings(tmp_path):
     env = {**nccl(tmp_path, gpus=1), "NCCL_ALGO": "tree", "NCCL_DEBUG": "WARN"}
     report = job(env, *SHORT, "--share-gpus", "--ranks=3")

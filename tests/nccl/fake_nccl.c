@@ -135,6 +135,9 @@ unsigned ncclReduceScatter(const void *from, void *to, size_t count, unsigned ty
 unsigned ncclAllGather(const void *from, void *to, size_t count, unsigned type,
                        nccl_comm comm, cu_stream stream)
 {
+    const char *forced = getenv("NCCL_ALGO");
+    if (forced && !strcasecmp(forced, "tree")) /* only all-reduce has one */
+        return NCCL_API_INVALID_USAGE;
     return run(comm, stream, "AllGather", type,
                (struct exchange){from, to, count, 0, count, EVERY_RANK});
 }

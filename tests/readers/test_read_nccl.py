@@ -250,7 +250,6 @@ def test_json_without_a_check_is_not_validated(sd, wrong):
         ({"out_of_bounds": {"count": 0, "okay": "false"}}, "failed"),
         ({"average_bus_bandwidth": {"okay": "false"}}, "failed"),
         ({"average_bus_bandwidith": {"okay": "false"}}, "failed"),
-        ({"errors": ["the network went away"]}, "failed"),
         ({"out_of_bounds": None}, "incomplete"),
         ({"results": []}, "incomplete"),
         ({"results": [{"size": 8, "type": "float", "in_place": {"time": "nan"}}]}, "incomplete"),
@@ -263,3 +262,34 @@ def test_unsound_json_is_not_ok(sd, members, status):
 def test_joined_json_files_are_runs_of_their_own(sd):
     runs = read(sd, nccl_json() + nccl_json(wrong=1.0) + nccl_json()[:300])
     assert [run["status"] for run in runs] == ["ok", "failed", "incomplete"]
+
+
+def test_the_last_warning_of_a_finished_run_is_only_a_finding(sd):
+    warning = "NET/OFI a made-up plugin found no device"
+    for log in (f"{nccl_log()}# error: {warning}\n", nccl_json(errors=[warning])):
+        run = read_one(sd, log)
+        assert run["status"] == "ok"
+        assert [warning in finding["text"] for finding in run["findings"]] == [True]
+    assert read_one(sd, nccl_table(ROW, footer=f"# error: {warning}"))["status"] == "failed"
+
+
+NO_TREE = "algorithm/protocol available for function AllGather. NCCL_ALGO was set to tree."
+
+
+@pytest.mark.parametrize(
+    ("cause", "more", "status"),
+    [
+        (f"No {NO_TREE}", "", "incomplete"),
+        (f"Error : no {NO_TREE}", "", "incomplete"),
+        ('Unrecognized element token "rign" when parsing "rign"', "", "incomplete"),
+        (f"No {NO_TREE}", "gpu002: Test CUDA failure common.cu:9 'ECC error'\n", "failed"),
+        ("No algorithm/protocol available for function AllGather.", "", "failed"),
+    ],
+)
+def test_a_forced_algorithm_that_nccl_refuses_blames_no_node(sd, cause, more, status):
+    log = (
+        f"{HEADING}\ngpu001: Test NCCL failure common.cu:7 'invalid usage / {cause}'\n"
+        f" .. gpu001 pid 4000: Test failure common.cu:8\n{more}"
+        "srun: error: gpu001: task 0: Exited with exit code 3\n"
+    )
+    assert read_one(sd, log)["status"] == status

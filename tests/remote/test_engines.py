@@ -49,7 +49,7 @@ def assert_every_rank_ran(sd, verdict):
     for each in ranks:
         assert each["program"] == "all_reduce_perf_mpi"
         assert (each["env"]["SITE_WORD"], each["env"]["NCCL_DEBUG"]) == ("a 'b'", "INFO")
-        assert "NCCL_DEBUG_FILE" not in each["env"]
+        assert each["env"]["NCCL_DEBUG_FILE"] == ""
 
 
 def test_mpirun_gives_every_rank_the_sites_settings(sd, hosts):

@@ -75,6 +75,13 @@ void rank_check_gpu(struct rank *rank, const char *call, unsigned status)
 
 void rank_check_nccl(struct rank *rank, const char *call, unsigned status)
 {
+    /* NCCL takes no other algorithm where the forced one cannot do a collective. */
+    const char *forced = status != NCCL_API_INVALID_USAGE ? NULL
+                         : getenv("NCCL_ALGO")            ? "NCCL_ALGO"
+                                                          : "NCCL_PROTO";
+    if (forced && getenv(forced))
+        rank_skip(rank, "the library refuses the call '%s', and %s is set to %.80s",
+                  call, forced, getenv(forced));
     if (status)
         fail(rank,
              arena_printf(&rank->arena, "%s error %u in the call '%s': %s",

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "stages/collective/outside.h"
 
-/* A site's own choice of log would hide the transport. */
-#define LOG_TO_OUTPUT "unset NCCL_DEBUG_FILE; "
+/* A site's own choice of log would hide the transport. nccl.conf sets what is unset. */
+#define LOG_TO_OUTPUT "export NCCL_DEBUG_FILE=; "
 /* NCCL refuses two ranks of one host on one GPU. */
 #define POSE_AS_HOST "export NCCL_HOSTID=\"$(uname -n)-" OUTSIDE_RANK "\"; "
 

@@ -112,7 +112,7 @@ static void read_document(struct reading *reading, struct nccl_result *result,
     string_list errors = json_copy_list(&reading->scratch, root, "errors");
     VEC_EACH(text, &errors)
         if (**text)
-            reading_mark(reading, run, RUN_FAILED, run->line, "%s", *text);
+            nccl_result_warn(reading, result, run->line, *text);
     string_list args = json_copy_list(&reading->scratch, root, "args");
     if (args.count && collective_find(path_name(args.items[0])))
         result->program = path_name(args.items[0]);

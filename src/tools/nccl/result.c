@@ -57,6 +57,13 @@ void nccl_result_init(struct reading *reading, struct nccl_result *result,
                                    .last_line = line};
 }
 
+void nccl_result_warn(struct reading *reading, struct nccl_result *result,
+                      unsigned line, const char *text)
+{
+    reading_finding(reading, result->run, SEVERITY_P2, line, NULL,
+                    "the run came to its end, but NCCL warned: %.300s", text);
+}
+
 const char *nccl_version_text(struct arena *arena, int64_t code)
 {
     if (code < 20900)

@@ -55,3 +55,6 @@ const char *nccl_version_text(struct arena *arena, int64_t code);
 /* Check that the run is whole and adds up, and hand it over. */
 int nccl_result_finish(struct reading *reading, struct nccl_result *result,
                        struct error *err);
+/* The "error" that a finished run prints is NCCL's last warning, however harmless. */
+void nccl_result_warn(struct reading *reading, struct nccl_result *result,
+                      unsigned line, const char *text);

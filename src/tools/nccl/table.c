@@ -21,6 +21,8 @@ enum part {
 enum { MOST_INTERLEAVED = 1024 };
 enum { LONGEST_HOST = 255 };
 
+#define LAST_WARNING "# error: "
+
 struct table {
     struct nccl_result result;
     struct table *earlier; /* in the same stream */
@@ -29,6 +31,7 @@ struct table {
     struct nccl_pieces pending;
     struct map ranks_seen;
     bool interleaved;
+    bool was_refused; /* for its NCCL_ALGO or NCCL_PROTO */
 };
 
 /* A run that lists a process. */
@@ -71,7 +74,7 @@ static const char *const launcher_failures[] = {"exited with non-zero status",
                                                 "(core dumped)",
                                                 "BAD TERMINATION",
                                                 "command terminated with exit code",
-                                                "# error: ",
+                                                LAST_WARNING,
                                                 NULL};
 
 static bool recognise(const char *text)
@@ -272,8 +275,16 @@ static void read_failure(struct state *state, const char *text, bool own)
     if (!table || (table->reached == PART_FOOTER && table->result.out_of_bounds == 0 &&
                    table->result.run->status != RUN_FAILED))
         table = enter(state, start_table(state, PART_RANKS), PART_RANKS);
-    reading_mark(state->reading, table->result.run, RUN_FAILED, state->line->number,
-                 "%s", text);
+    /* Each caller, and then the launcher, repeats that something failed. */
+    bool is_refusal = strstr(text, "Unrecognized element token") ||
+                      (strstr(text, "o algorithm/protocol available") &&
+                       strstr(text, " was set to ")),
+         is_echo = !own || strstr(text, ": Test failure ");
+    table->was_refused |= is_refusal;
+    reading_mark(state->reading, table->result.run,
+                 is_refusal || (is_echo && table->was_refused) ? RUN_INCOMPLETE
+                                                               : RUN_FAILED,
+                 state->line->number, "%s", text);
 }
 
 static void keep_debug(struct state *state, const char *colon)
@@ -403,6 +414,12 @@ static void read_line(struct state *state)
 {
     char *text = arena_strdup(state->scratch, state->line->text);
     const char *at = nccl_debug_start(text);
+    struct table *table = state->newest[state->line->stream];
+    if (table && table->reached == PART_FOOTER && text_starts(text, LAST_WARNING)) {
+        nccl_result_warn(state->reading, &table->result, state->line->number,
+                         text + strlen(LAST_WARNING));
+        return;
+    }
     if (text_has_any(text, own_failures) ||
         (!at && text_has_any(text, launcher_failures))) {
         read_failure(state, text, log_prints_any(text, own_failures));
@@ -414,7 +431,6 @@ static void read_line(struct state *state)
     if (at)
         text = cut_debug(state, text, at);
     drop_trace_marks(text);
-    struct table *table = state->newest[state->line->stream];
     if (*text_skip_space(text) == '#') {
         read_comment(state, text_skip_space(text));
     } else if (table && (at = text_after(text, "rccl-tests: Version"))) {
