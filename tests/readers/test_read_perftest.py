@@ -121,6 +121,19 @@ def test_a_warning_that_perftest_goes_on_after_fails_nothing(sd, warning):
     assert read_one(sd, fatal)["status"] == "failed"
 
 
+@pytest.mark.parametrize(
+    "lack",
+    [
+        "OFED stack does not support DMA-BUF",
+        "DMABUF requested but not supported in this build",
+        "could not verify dmabuf support from kernel config",
+    ],
+)
+def test_software_without_dmabuf_blames_no_path(sd, lack):
+    run = read_one(sd, driven(f"{lack}\n Couldn't create IB resources\n", "died: perftest exited"))
+    assert (run["status"], run["reason"]) == ("incomplete", lack)
+
+
 INCOMPLETE = {
     "too large for EFA": (
         driven(
