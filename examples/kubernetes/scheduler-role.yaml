@@ -7,7 +7,7 @@ metadata:
 rules:
   - apiGroups: [batch, batch.volcano.sh]
     resources: [jobs]
-    verbs: [list, create, delete]
+    verbs: [get, list, create, delete]
   - apiGroups: [""]
     resources: [pods, pods/log, events]
     verbs: [get, list]

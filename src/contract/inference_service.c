@@ -224,6 +224,16 @@ static void release_body(void *body)
     json_decref(body);
 }
 
+/* With `max_tokens: null`, a chat's length goes as max_completion_tokens. */
+static bool renames_length(const struct inference_section *section,
+                           const struct doc *field)
+{
+    json_t *value = as_json(field, true);
+    bool is_null = json_is_null(value);
+    json_decref(value);
+    return is_null && section->method->is_chat && text_equal(field->key, "max_tokens");
+}
+
 static int read_body(const struct inference_section *section)
 {
     /* The last three are other ways to set the length, or to have a reply without
@@ -237,7 +247,7 @@ static int read_body(const struct inference_section *section)
     if (doc_check_map(node, "body", NULL, section->err) < 0)
         return -1;
     VEC_EACH(field, &node->children)
-        if (text_index((*field)->key, ours) >= 0)
+        if (text_index((*field)->key, ours) >= 0 && !renames_length(section, *field))
             return doc_fail(*field, section->err,
                             "`body` cannot set `%s`: the accounting rests on it",
                             (*field)->key);

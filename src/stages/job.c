@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/slurm.h"
 #include "base/text.h"
 
 static string_list mpirun_words(struct arena *arena, const struct job *job)
@@ -59,7 +60,7 @@ static string_list srun_words(struct arena *arena, const struct job *job,
 /* The ranks outlive an srun that is killed, and would disturb every later test. */
 static string_list srun_cleanup(struct arena *arena, const char *step)
 {
-    static const char script[] =
+    static const char script[] = SLURM_UNSET_FILTERS
         "squeue --noheader --steps --jobs=\"$SLURM_JOB_ID\" --format='%i %j' | "
         "while read -r id name; do [ \"$name\" != \"$0\" ] || scancel \"$id\"; done";
     return TASK_WORDS(arena, "sh", "-c", script, step);

@@ -444,6 +444,27 @@ def test_a_refusal_within_a_stream_is_a_rejection(sd):
     assert found == [("status", 503), ("error", 200)]
 
 
+def test_a_model_s_refusal_fails_and_a_function_call_is_output(sd):
+    replies = [
+        [delta(content="a", refusal=None), delta(refusal="No."), STOP],
+        [delta(function_call={"name": "f"}, refusal=""), delta("function_call")],
+    ]
+    with Server({i: Reply(raw=[*raw, DONE]) for i, raw in enumerate(replies)}) as server:
+        output = probe(sd, server, 2)
+    assert output.endings == ["error", "finish"]
+    assert output.requests[0]["text"] == "the model refused to answer"
+
+
+def test_a_chat_s_length_can_go_by_its_newer_name(sd):
+    flags = ["--body", '{"max_tokens": null}']
+    with Server(default=Reply(tokens=3)) as server:
+        probe(sd, server, 1, *flags)
+        refused = sd(*words(server.url, 1, *flags, "--api", "completions"), status=2)
+    body = server.requests[0].body
+    assert body["max_completion_tokens"] == 3 and "max_tokens" not in body
+    assert "cannot set `max_tokens`" in refused.stderr
+
+
 def letters(field, text):
     return [delta(**{field: letter}) for letter in text]
 
@@ -452,6 +473,7 @@ LEAKS = {
     "tokens": lambda text: Reply(raw=letters("content", text), fault="stall"),
     "upper case": lambda text: Reply(raw=letters("content", text.upper())),
     "reasoning": lambda text: Reply(raw=[delta(reasoning=c, reasoning_content=c) for c in text]),
+    "a refusal": lambda text: Reply(raw=letters("refusal", text)),
     "an error": lambda text: Reply(status=503, raw=[b"x" * 9000, *(c.encode() for c in text)]),
     "a header": lambda text: Reply(status=429, retry_after=text),
     "after the end": lambda text: Reply(raw=[WHOLE + b"".join(letters("content", text))]),

@@ -208,8 +208,12 @@ def test_a_campaign_from_a_template(campaign):
         {"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}}
     )
     campaign.template(manifest)
+    asks = [{"command": "delete", "options": [{"name": "interactive", "default": "true"}]}]
+    kuberc = {"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference", "defaults": asks}
+    path = campaign.sd.folder / campaign.sd.write("kuberc", json.dumps(kuberc))
     scripts = {n: f'[ "$NODE $(hostname)" = "{n} {n}" ] && {shapes.RESULT}' for n in NODES}
     campaign.plan(shapes.on_each(NODES, **scripts))
+    campaign.env["KUBERC"] = str(path)
     verdict = campaign.verdict(
         *TEMPLATE, "--context", "my other; $(context)", "--namespace", NAMESPACE
     )

@@ -186,6 +186,18 @@ def test_an_allocation_gives_the_default_nodes(cluster, sd):
     assert "asked for no GPUs" in cluster.said()
 
 
+@pytest.mark.parametrize("asked", ["--gpus=16", "--gpus-per-task=2"])
+def test_every_step_has_all_the_gpus_of_a_job_that_asked_otherwise(cluster, sd, asked):
+    look = "printenv CUDA_VISIBLE_DEVICES"
+    script = f'({look}; srun --overlap -N1 -n1 -w n1 {look}) >"$1/seen"; {RESULT}'
+    nodes = ("n1", "n2")
+    step = [task("n1", member("n1", script, str(sd.folder))), on_each(nodes)[1]]
+    cluster.plan(step, nodes=nodes)
+    job = ["salloc", "--nodelist=n[1-2]", "--nodes=2", "--ntasks-per-node=4", asked]
+    cluster.accepts(prefix=job, env={"SLURM_DEBUG": "1"})
+    assert (sd.folder / "seen").read_text() == "0,1,2,3,4,5,6,7\n" * 2
+
+
 def test_nodes_out_of_service_are_named_and_the_others_run(cluster):
     cluster.set_state("n2", "drain", "bad | fan")
     cluster.set_state("n3", "down", "no power")

@@ -17,6 +17,7 @@ case $* in
 *current-context*) echo lab ;;
 *create*) cat >"$NOTES/job.json"; echo 'Error: no room today' >&2; exit 1 ;;
 *all-namespaces*) [ -z "$BLIND" ] || { echo Forbidden >&2; exit 1; }; echo '{"items": []}' ;;
+*delete*) read -r answer; echo "$answer" >>"$NOTES/answers" ;;
 *localqueues*) echo '{"spec": {"clusterQueue": "c"}}' ;;
 *clusterqueues*) echo "$QUEUE" ;;
 *) echo '{"items": []}' ;;
@@ -96,7 +97,7 @@ def submitted(sd, **settings):
     deletions = [
         line for line in (sd.folder / "calls").read_text().splitlines() if "delete" in line
     ]
-    assert deletions
+    assert deletions and (sd.folder / "answers").read_text() == "y\n" * len(deletions)
     assert all(line.startswith("--context=lab") and f"={tag} " in line for line in deletions)
     return job
 
@@ -171,15 +172,29 @@ def test_where_others_pods_are_hidden_a_low_job_must_first_get_the_node(sd):
     assert pod["priorityClassName"] == "l"
 
 
-def test_sbatch_submits_to_the_cluster_that_scancel_reaches(sd):
-    clients = {
-        "sbatch": 'echo "to ${SBATCH_CLUSTERS:-this one}" >&2; exit 1',
-        "squeue": ":",
-        "sinfo": "seq -f 'n%g|idle' 8",
-    }
-    for name, script in clients.items():
+def with_slurm(sd, **clients):
+    """A section, and stand-ins for the clients."""
+    for name, script in {"squeue": ":", "sinfo": "seq -f 'n%g|idle' 8", **clients}.items():
         (sd.folder / sd.write(f"bin/{name}", f"#!/bin/sh\n{script}\n")).chmod(0o755)
-    section = {"tests": "startup", "slurm": {"folder": str(sd.folder)}}
+    return {"tests": "startup", "slurm": {"folder": str(sd.folder)}}
+
+
+def test_a_job_in_a_rare_state_is_cancelled_too(sd):
+    states = "EXPEDITING RESV_DEL_HOLD SPECIAL_EXIT RESIZING STOPPED COMPLETED"
+    section = with_slurm(
+        sd,
+        sbatch='for a; do case $a in --job-name=*) echo "${a#*=}" >"$NOTES/name";; esac; done\n'
+        "exit 1",
+        squeue='[ -e "$NOTES/name" ] && [ ! -e "$NOTES/cancelled" ] || exit 0\n'
+        f'for s in {states}; do echo "$s|$(cat "$NOTES/name")|$s||1|q|p|1|1|None"; done',
+        scancel='echo "$*" >>"$NOTES/cancelled"',
+    )
+    run(sd, section)
+    assert (sd.folder / "cancelled").read_text().split() == ["--quiet", *states.split()[:-1]]
+
+
+def test_sbatch_submits_to_the_cluster_that_scancel_reaches(sd):
+    section = with_slurm(sd, sbatch='echo "to ${SBATCH_CLUSTERS:-this one}" >&2; exit 1')
     found = run(sd, section, SBATCH_CLUSTERS="another")
     assert "to this one" in found["slurm-start"]["reasons"][0]["reason"]
 

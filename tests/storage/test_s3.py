@@ -152,9 +152,21 @@ def test_all_paths_and_only_our_own_objects_go(sd, store):
     assert "S3 shows no free space" in said(verdict)
 
 
+def test_a_listing_goes_on_after_an_empty_page(sd, store):
+    def is_empty_at_first(request):
+        if "list-type" not in request.query or request.query.get("continuation-token") == "a+/=":
+            return None
+        more = xml("IsTruncated", "true"), xml("NextContinuationToken", "a+/=")
+        return None if "start-after" in request.query else (200, xml("ListBucketResult", *more))
+
+    store.script = is_empty_at_first
+    assert run(sd, store.endpoint)["verdict"] == "accept"
+    assert store.objects == {}
+
+
 def test_retries_are_counted_and_timed(sd, store):
     scripts = [
-        on("part", error(503, "SlowDown"), RESET, error(500, "InternalError")),
+        on("part", error(503, "SlowDown"), RESET, error(409, "OperationAborted")),
         on("complete", error(200, "InternalError")),
     ]
     store.script = lambda request: scripts[0](request) or scripts[1](request)
@@ -181,6 +193,7 @@ def test_a_lost_answer_costs_only_a_retry(sd, store, kind):
         ("complete", (200, " "), "reject", "no CompleteMultipartUploadResult"),
         ("part", error(507, "Full"), "hold", "the storage is too full"),
         ("part", error(400, "ExpiredToken"), "hold", "credentials are refused: PUT"),
+        ("part", error(400, "AuthorizationHeaderMalformed"), "hold", "check `region`"),
     ],
 )
 def test_an_upload_that_fails_is_aborted(sd, store, kind, reply, outcome, cause):

@@ -55,7 +55,8 @@ static void name_those_left(struct site *site, const json_t *left)
     }
 }
 
-/* Never by force: that would hide a pod that may still hold its GPUs. */
+/* Never by force: that would hide a pod that may still hold its GPUs. A kuberc may make
+ * kubectl ask first; unanswered, it deletes nothing and exits 0. */
 static int delete_and_wait(const struct kubectl *kubectl, bool heeds_interrupt,
                            struct error *err)
 {
@@ -63,7 +64,7 @@ static int delete_and_wait(const struct kubectl *kubectl, bool heeds_interrupt,
     if (kubectl_change(kubectl,
                        TASK_WORDS(&site->arena, "delete", "pods", selector(site),
                                   "--now", "--wait=false", "--ignore-not-found"),
-                       NULL, err) < 0)
+                       site->dry_run ? NULL : "y\n", err) < 0)
         return -1;
     int64_t since_us = clock_steady_us();
     for (bool is_over = site->dry_run; !is_over;) {

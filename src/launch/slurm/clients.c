@@ -61,6 +61,27 @@ static int64_t count_gpus(struct arena *arena, const char *resources)
     return total;
 }
 
+/* From lines such as "Nodes=n[1-2] CPU_IDs=0-7 Mem=0 GRES=gpu:h100:8(IDX:0-7)". */
+void slurm_job_gpus(struct site *site, const char *id, int64_t *fewest, int64_t *most)
+{
+    struct arena *arena = &site->arena;
+    struct error ignored;
+    string_list lines;
+    *fewest = *most = 0;
+    slurm_ask(site, TASK_WORDS(arena, "scontrol", "--details", "show", "job", id),
+              &lines, &ignored);
+    bool is_first = true;
+    VEC_EACH(line, &lines) {
+        const char *resources = text_after(*line, " GRES=");
+        if (!resources || !text_starts(text_skip_space(*line), "Nodes="))
+            continue;
+        int64_t count = count_gpus(arena, resources);
+        *fewest = is_first || count < *fewest ? count : *fewest;
+        *most = count > *most ? count : *most;
+        is_first = false;
+    }
+}
+
 int slurm_read_nodes(struct site *site, struct map *known, struct error *err)
 {
     struct arena *arena = &site->arena;

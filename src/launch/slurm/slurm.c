@@ -38,6 +38,41 @@ static int default_nodes(struct site *site, string_list *nodes, struct error *er
                                : nodes_of_job(site, outer_job(), nodes, err);
 }
 
+static bool asked_for_gpus(struct site *site, const char *id, const char *format,
+                           bool if_unknown)
+{
+    struct error ignored;
+    const char *asked = slurm_job_field(site, id, format, &ignored);
+    return asked ? strstr(asked, "gpu") != NULL : if_unknown;
+}
+
+/* A step repeats its job's request. With --gpus-per-task an agent would get one task's
+ * share, and with --gpus a step on some of the nodes would ask for the GPUs of all. */
+static void find_gpus(struct site *site, struct allocation *allocation)
+{
+    const char *id = allocation->id;
+    int64_t fewest, most;
+    if (!asked_for_gpus(site, id,
+                        "--Format=tres-per-job:99,tres-per-task:99,tres-per-socket:99",
+                        false)) {
+        if (!asked_for_gpus(site, id, "--Format=tres-per-node:99", true))
+            site_say(site,
+                     "Slurm job %s asked for no GPUs, so Slurm may hide them from the "
+                     "tests. If it has whole nodes, give --gpus N",
+                     id);
+        return;
+    }
+    slurm_job_gpus(site, id, &fewest, &most);
+    if (fewest)
+        allocation->gpus = arena_printf(&site->arena, "%lld", (long long)fewest);
+    if (!fewest || fewest < most)
+        site_say(
+            site,
+            "Slurm does not show the same number of GPUs on each node of job %s, "
+            "so it may hide some from the tests. Ask for them with --gpus-per-node",
+            id);
+}
+
 static int join_allocation(struct site *site, const string_list *nodes,
                            struct error *err)
 {
@@ -60,16 +95,9 @@ static int join_allocation(struct site *site, const string_list *nodes,
                                          allocation->id,
                                          hostlist_compress(&site->arena, &granted)));
     }
-    const char *asked = slurm_job_field(
-        site, allocation->id,
-        "--Format=tres-per-node:99,tres-per-job:99,tres-per-task:99,tres-per-socket:99",
-        err);
-    if (has_gpus && asked && !strstr(asked, "gpu") &&
-        !pairs_get(&site->options, "gpus"))
-        site_say(site,
-                 "Slurm job %s asked for no GPUs, so Slurm may hide them from the "
-                 "tests. If it has whole nodes, give --gpus N",
-                 allocation->id);
+    allocation->gpus = pairs_get(&site->options, "gpus");
+    if (has_gpus && !allocation->gpus)
+        find_gpus(site, allocation);
     return slurm_remaining(site, nodes, &left, err);
 }
 
@@ -126,7 +154,9 @@ static const char inherited[] = BINDING
     "SLURM_NTASKS_PER_CORE SLURM_NTASKS_PER_GPU SLURM_NTASKS_PER_SOCKET "
     "SLURM_DISTRIBUTION SLURM_EXACT SLURM_EXCLUSIVE SLURM_GPU_BIND SLURM_MEM_BIND "
     "SLURM_MEM_PER_CPU SLURM_MEM_PER_GPU SLURM_MEM_PER_NODE SLURM_LABELIO "
-    "SLURM_UNBUFFEREDIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE";
+    "SLURM_UNBUFFEREDIO SLURM_STDINMODE SLURM_STDOUTMODE SLURM_STDERRMODE "
+    "SRUN_INPUT SRUN_OUTPUT SRUN_ERROR SLURM_DEBUG SLURM_GPUS SLURM_GPUS_PER_NODE "
+    "SLURM_GPUS_PER_SOCKET SLURM_GPUS_PER_TASK SLURM_NTASKS_PER_TRES SLURM_TRES_BIND";
 
 /* srun passes input on as it comes, and output by whole lines. --unbuffered would mix
  * the lines of different nodes, and put a terminal in their way. */
@@ -135,15 +165,15 @@ static string_list command(struct site *site, const string_list *nodes,
 {
     struct arena *arena = &site->arena;
     const struct allocation *allocation = site->state;
-    const char *gpus = pairs_get(&site->options, "gpus");
     string_list argv = TASK_WORDS(arena, "env"),
                 variables = text_split(arena, inherited, ' '), usable = {0};
     VEC_EACH(name, &variables)
         if (getenv(*name))
             slurm_add_words(site, &argv, TASK_WORDS(arena, "-u", *name));
     /* As a variable, it reaches the steps that the agents start too. */
-    if (gpus && outer_job())
-        VEC_PUSH(arena, &argv, arena_printf(arena, "SLURM_GRES=gpu:%s", gpus));
+    if (allocation->gpus)
+        VEC_PUSH(arena, &argv,
+                 arena_printf(arena, "SLURM_GRES=gpu:%s", allocation->gpus));
     VEC_EACH(node, nodes)
         if (!site->dry_run || !pairs_get(&site->unreachable, *node))
             VEC_PUSH(arena, &usable, *node);

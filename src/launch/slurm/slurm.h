@@ -9,6 +9,7 @@
 struct allocation {
     const char *id;
     struct channel *holder; /* salloc, if the allocation is ours */
+    const char *gpus;       /* on each node, if steps must ask for them */
 };
 
 /* A node as sinfo has it. */
@@ -25,6 +26,9 @@ int slurm_ask(struct site *site, string_list argv, string_list *lines,
 /* One field of a job that has not ended, or NULL. */
 const char *slurm_job_field(struct site *site, const char *id, const char *format,
                             struct error *err);
+/* The fewest and the most GPUs that the job has on a node; both 0 if that is unknown.
+ */
+void slurm_job_gpus(struct site *site, const char *id, int64_t *fewest, int64_t *most);
 int slurm_read_nodes(struct site *site, struct map *known, struct error *err);
 /* Why Slurm will start nothing on it, or NULL. A job keeps a node that is draining. */
 const char *slurm_out_of_service(struct site *site, const struct node *node,

@@ -54,6 +54,13 @@ static void add_escaped(struct buffer *out, const char *text)
     }
 }
 
+/* More servers know the older name, but OpenAI's reasoning models refuse it. */
+static const char *length_key(const struct inference_method *method)
+{
+    return json_object_get(method->body, "max_tokens") ? "max_completion_tokens"
+                                                       : "max_tokens";
+}
+
 static struct body *build(struct stock *stock, const struct offer *offer,
                           uint64_t index)
 {
@@ -63,9 +70,9 @@ static struct body *build(struct stock *stock, const struct offer *offer,
     struct arena scratch = {0};
     buffer_cut(text, 0);
     buffer_add(text, opening->data, opening->length);
-    buffer_printf(text, ", \"max_tokens\": %d, %s: \"", offer->output,
-                  is_chat ? "\"messages\": [{\"role\": \"user\", \"content\""
-                          : "\"prompt\"");
+    buffer_printf(
+        text, ", \"%s\": %d, %s: \"", length_key(stock->setup->method), offer->output,
+        is_chat ? "\"messages\": [{\"role\": \"user\", \"content\"" : "\"prompt\"");
     add_escaped(text, traffic_prompt(&scratch, offer, stock->setup->nonce, index));
     buffer_puts(text, is_chat ? "\"}]}" : "\"}");
     arena_release(&scratch);

@@ -117,6 +117,14 @@ static void read_calls(struct reply *reply, struct chunk *chunk)
                 skim_pass(skim);
 }
 
+static void read_refusal(struct reply *reply, struct skim *skim)
+{
+    if (!skim_text(skim, &reply->token) || reply->token.length == 0)
+        return;
+    search(reply, STRAND_REFUSAL, reply->token.data, reply->token.length);
+    settle(reply, ENDED_ERROR, "the model refused to answer", "");
+}
+
 static void read_delta(struct reply *reply, struct chunk *chunk)
 {
     struct skim *skim = &chunk->skim;
@@ -129,6 +137,10 @@ static void read_delta(struct reply *reply, struct chunk *chunk)
             read_output(reply, chunk, STRAND_REASONING_CONTENT);
         else if (SKIM_KEY_IS(skim, "tool_calls"))
             read_calls(reply, chunk);
+        else if (SKIM_KEY_IS(skim, "function_call"))
+            read_call(reply, chunk);
+        else if (SKIM_KEY_IS(skim, "refusal"))
+            read_refusal(reply, skim);
         else
             skim_pass(skim);
 }

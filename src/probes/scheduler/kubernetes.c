@@ -258,12 +258,13 @@ static int survey(struct session *session, struct survey *survey)
     return result;
 }
 
+/* A kuberc may make kubectl ask first. Unanswered, it deletes nothing and exits 0. */
 static int delete_jobs(struct session *session, const char *which)
 {
     return kubectl(session,
                    WORDS("delete", manifest_kind(session), which, "--wait=false",
                          "--ignore-not-found"),
-                   NULL)
+                   "y\n")
                ? 0
                : -1;
 }

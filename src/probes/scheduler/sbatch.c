@@ -7,6 +7,11 @@
 #include "base/text.h"
 #include "probes/scheduler/slurm.h"
 
+/* These would edit or divert the marks, clash with --quiet, or leave a step no PATH. */
+#define SRUN_SETTINGS                                                                  \
+    "SLURM_LABELIO SRUN_OUTPUT SRUN_ERROR SLURM_DEBUG SLURM_EXPORT_ENV "               \
+    "SRUN_EXPORT_ENV"
+
 /* A preempted job's srun would kill its tasks at once, so the member that must save is
  * the batch script itself. GraceTime signals only steps, so a step passes that on. */
 static const char *batch_script(struct session *session, const struct job *job)
@@ -26,7 +31,7 @@ static const char *batch_script(struct session *session, const struct job *job)
                      "-q RUNNING; "
                      "do sleep 1; done\n%s",
                      start);
-    return TEXT("#!/bin/sh\nexec >>%s 2>&1\nunset SLURM_LABELIO\n"
+    return TEXT("#!/bin/sh\nexec >>%s 2>&1\nunset " SRUN_SETTINGS "\n"
                 "echo \"@sd batch $(date +%%s.%%N) $SLURMD_NODENAME\"\n%s %s\n",
                 text_shell_quote(&session->scratch, slurm_marks_path(session, job)),
                 start, task_describe_command(&session->scratch, &member));

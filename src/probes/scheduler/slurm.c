@@ -97,20 +97,28 @@ static int open_slurm(struct session *session)
 
 static enum job_state state_of(const string_list *row)
 {
-    static const char *const waiting[] = {"PENDING", "REQUEUED", "REQUEUE_FED", NULL},
-                             *const leaving[] = {"COMPLETING", "SIGNALING", "STAGE_OUT",
-                                                 NULL},
-                             *const bars[] = {"Limit", "Partition", "Assoc", "QOS",
-                                              "Max",   "Invalid",   "Held",  "Reserv",
-                                              "Bad",   "Licenses",  NULL};
-    const char *state = row->items[STATE];
-    if (text_index(state, waiting) >= 0 || text_equal(state, "REQUEUE_HOLD"))
-        return text_has_any(row->items[REASON], bars) ? JOB_BARRED : JOB_WAITING;
-    return text_equal(state, "CONFIGURING")  ? JOB_STARTING
-           : text_equal(state, "RUNNING")    ? JOB_RUNNING
-           : text_equal(state, "SUSPENDED")  ? JOB_SUSPENDED
-           : text_index(state, leaving) >= 0 ? JOB_LEAVING
-                                             : JOB_ENDED;
+    static const struct {
+        const char *name;
+        enum job_state state;
+    } states[] = {
+        {"PENDING", JOB_WAITING},     {"REQUEUED", JOB_WAITING},
+        {"REQUEUE_FED", JOB_WAITING}, {"REQUEUE_HOLD", JOB_WAITING},
+        {"EXPEDITING", JOB_WAITING},  {"RESV_DEL_HOLD", JOB_BARRED},
+        {"SPECIAL_EXIT", JOB_BARRED}, {"CONFIGURING", JOB_STARTING},
+        {"RUNNING", JOB_RUNNING},     {"RESIZING", JOB_RUNNING},
+        {"SUSPENDED", JOB_SUSPENDED}, {"STOPPED", JOB_SUSPENDED},
+        {"COMPLETING", JOB_LEAVING},  {"SIGNALING", JOB_LEAVING},
+        {"STAGE_OUT", JOB_LEAVING},
+    };
+    static const char *const bars[] = {
+        "Limit", "Partition", "Assoc", "QOS",      "Max",        "Invalid", "Held",
+        "held",  "Reserv",    "Bad",   "Licenses", "NotAllowed", NULL};
+    enum job_state state = JOB_ENDED;
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        if (text_equal(row->items[STATE], states[i].name))
+            state = states[i].state;
+    return state == JOB_WAITING && text_has_any(row->items[REASON], bars) ? JOB_BARRED
+                                                                          : state;
 }
 
 static struct sighting sighting_of(struct session *session, const struct job *job,
@@ -199,9 +207,9 @@ static int survey_jobs(struct session *session, struct survey *survey, struct ma
  * are listed before and after, since one may start or end in between. */
 static int survey(struct session *session, struct survey *survey)
 {
-    static const char *const usable[] = {"idle",     "idle~", "idle#",
-                                         "idle%",    "idle-", "planned",
-                                         "reserved", "maint", NULL};
+    static const char *const usable[] = {"idle",  "idle~", "idle#",   "idle%",
+                                         "idle!", "idle-", "planned", "reserved",
+                                         "maint", NULL};
     struct map ours = {0}, states = {0};
     table rows;
     if (survey_jobs(session, survey, &ours) < 0 ||

@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "probes/storage/s3.h"
 
+enum { MOST_EMPTY_PAGES = 10000 };
+
 int s3_abort_upload(struct s3_session *session, const char *key, const char *upload,
                     struct error *err)
 {
@@ -96,19 +98,50 @@ static int delete_keys(struct s3_session *session, struct arena *arena,
     return 0;
 }
 
-/* Removes the page that follows `last`. Returns 1 if there are more. */
+/* Where a listing goes on: after the last key, or by the store's token. A page may have
+ * no key and yet not be the last, as among the delete markers of a versioned bucket. */
+struct cursor {
+    struct buffer last, token;
+    int empty_pages;
+};
+
+static const char *page_query(const struct s3_session *session, struct arena *arena,
+                              const struct cursor *cursor)
+{
+    const char *home = http_encode(arena, session->home, "");
+    if (cursor->token.length)
+        return arena_printf(arena, "continuation-token=%s&list-type=2&prefix=%s",
+                            http_encode(arena, cursor->token.data, ""), home);
+    return arena_printf(arena, "list-type=2&prefix=%s%s%s", home,
+                        cursor->last.length ? "&start-after=" : "",
+                        cursor->last.length ? http_encode(arena, cursor->last.data, "")
+                                            : "");
+}
+
+static bool advance(struct cursor *cursor, const string_list *keys, const char *token)
+{
+    if (keys->count ? strcmp(*VEC_LAST(keys), buffer_text(&cursor->last)) <= 0
+                    : !*token || text_equal(token, buffer_text(&cursor->token)) ||
+                          ++cursor->empty_pages > MOST_EMPTY_PAGES)
+        return false;
+    struct buffer *place = keys->count ? &cursor->last : &cursor->token;
+    buffer_cut(&cursor->token, 0);
+    buffer_cut(place, 0);
+    buffer_puts(place, keys->count ? *VEC_LAST(keys) : token);
+    return true;
+}
+
+/* Returns 1 if there are more. */
 static int remove_page(struct s3_session *session, struct arena *arena,
-                       struct buffer *last, struct error *err)
+                       struct cursor *cursor, struct error *err)
 {
     struct s3_call call = {"GET", .answer = "ListBucketResult",
-                           .query =
-                               arena_printf(arena, "list-type=2&prefix=%s%s%s",
-                                            http_encode(arena, session->home, ""),
-                                            last->length ? "&start-after=" : "",
-                                            http_encode(arena, buffer_text(last), ""))};
+                           .query = page_query(session, arena, cursor)};
     if (s3_call(session, &call, err) < 0)
         return text_equal(call.code, "NoSuchBucket") ? 0 : -1;
     bool has_more = text_equal(s3_text(call.document, "IsTruncated"), "true");
+    const char *token = s3_text(call.document, "NextContinuationToken");
+    token = arena_strdup(arena, token ? token : "");
     string_list keys = listed(arena, session, call.document, "Contents", "Key");
     VEC_EACH(key, &keys)
         if (text_ends(*key, S3_UPLOADING) &&
@@ -121,28 +154,27 @@ static int remove_page(struct s3_session *session, struct arena *arena,
         return -1;
     if (!has_more)
         return 0;
-    if (keys.count == 0 || strcmp(*VEC_LAST(&keys), buffer_text(last)) <= 0)
-        return error_set(err, "the store's list of objects does not advance");
-    buffer_cut(last, 0);
-    buffer_puts(last, *VEC_LAST(&keys));
-    return 1;
+    return advance(cursor, &keys, token)
+               ? 1
+               : error_set(err, "the store's list of objects does not advance");
 }
 
 int s3_remove_home(const struct storage_site *site, struct error *err)
 {
     struct s3_session session;
-    struct buffer last = {0};
+    struct cursor cursor = {0};
     struct error ignored;
     int result = s3_open(&session, site, err) < 0 ? -1 : 1;
     while (result == 1) {
         struct arena arena = {0};
-        result = remove_page(&session, &arena, &last, err);
+        result = remove_page(&session, &arena, &cursor, err);
         arena_release(&arena);
     }
     /* Two uploads of one key share a marker, which the first to finish takes away. */
     if (result == 0)
         abort_uploads(&session, &session.arena, session.home, &ignored);
-    buffer_release(&last);
+    buffer_release(&cursor.last);
+    buffer_release(&cursor.token);
     s3_close(&session);
     return result;
 }

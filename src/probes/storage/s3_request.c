@@ -141,11 +141,20 @@ static const char *without_credentials(struct s3_session *session, const char *t
 /* For a refusal that is no fault of the store; else "". */
 static const char *advice(const struct s3_call *call)
 {
-    static const char *const of_credentials[] = {
-        "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken",
-        "InvalidToken",       "InvalidTokenId",        NULL};
+    static const char *const of_credentials[] = {"InvalidAccessKeyId",
+                                                 "SignatureDoesNotMatch",
+                                                 "ExpiredToken",
+                                                 "InvalidToken",
+                                                 "InvalidTokenId",
+                                                 "TokenRefreshRequired",
+                                                 NULL},
+                             *const of_region[] = {"AuthorizationHeaderMalformed",
+                                                   "IllegalLocationConstraintException",
+                                                   "InvalidRegion", NULL};
     if (text_index(call->code, of_credentials) >= 0)
         return "this node's credentials are refused: ";
+    if (text_index(call->code, of_region) >= 0)
+        return "the store refuses this node's request, so check `region`: ";
     if (text_equal(call->code, "RequestTimeTooSkewed"))
         return "this node's clock is too far from the store's: ";
     if (text_equal(call->code, "NoSuchBucket"))
@@ -162,8 +171,12 @@ static const char *advice(const struct s3_call *call)
 
 static bool is_worth_retrying(const struct s3_call *call)
 {
-    static const char *const passing[] = {"InternalError", "SlowDown", "RequestTimeout",
-                                          "ServiceUnavailable", NULL};
+    static const char *const passing[] = {
+        "InternalError",          "SlowDown",
+        "RequestTimeout",         "ServiceUnavailable",
+        "OperationAborted",       "Throttling",
+        "ThrottlingException",    "RequestLimitExceeded",
+        "BandwidthLimitExceeded", NULL};
     long status = call->status;
     return status == 408 || status == 429 || status == 500 ||
            (status >= 502 && status <= 504) || text_index(call->code, passing) >= 0;
