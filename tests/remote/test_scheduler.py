@@ -115,7 +115,7 @@ def test_jobs_keep_to_the_contracts_nodes_and_fake_gpus_prove_nothing(sd, slurm,
     contract = on_slurm(["isolation"], {"checks": [{"id": "word", "run": script}]})
     contract["cluster"] = {"nodes": "n[3-4]"}
     contract["gates"] = [{"id": "word", "metric": "site.word", "equals": "it's $(x)"}]
-    gates = run(sd, slurm.hosts, contract)
+    gates = run(sd, slurm.hosts, contract, env={"SRUN_EXPORT_ENV": "NONE", "SLURM_DEBUG": "1"})
     assert (gates["word"]["state"], gates["slurm-isolation"]["state"]) == ("pass", "not-tested")
     assert "no real /dev/nvidiaN" in gates["slurm-isolation"]["reasons"][0]["reason"]
 
