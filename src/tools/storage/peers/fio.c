@@ -12,12 +12,13 @@ static const char VERSION_KEY[] = "\"fio version\"";
 static bool recognise(const char *text)
 {
     return strstr(text, VERSION_KEY) || strstr(text, ": (groupid=") ||
-           strstr(text, ": (g=0): rw=");
+           strstr(text, ": (g=0): rw=") || strstr(text, ";fio-");
 }
 
 static bool opens(const char *text)
 {
-    return text_starts(text, VERSION_KEY) || fio_text_opens(text);
+    return text_starts(text, VERSION_KEY) || fio_text_opens(text) ||
+           fio_terse_opens(text);
 }
 
 void fio_take_message(struct complaints *complaints, const struct log_line *line)
@@ -91,7 +92,8 @@ static int read_documents(struct reading *reading, const struct stream *stream,
 static int read_stream(struct reading *reading, const struct stream *stream,
                        struct error *err)
 {
-    return read_documents(reading, stream, err) < 0
+    return read_documents(reading, stream, err) < 0 ||
+                   fio_terse_read(reading, stream, err) < 0
                ? -1
                : fio_text_read(reading, stream, err);
 }

@@ -52,6 +52,9 @@ bool fio_json_is_interim(const json_t *document);
 int fio_text_read(struct reading *reading, const struct stream *stream,
                   struct error *err);
 bool fio_text_opens(const char *text);
+int fio_terse_read(struct reading *reading, const struct stream *stream,
+                   struct error *err);
+bool fio_terse_opens(const char *text);
 
 /* A run for each set of jobs that worked at the same time. */
 int fio_emit(struct reading *reading, const struct stream *stream,
