@@ -225,6 +225,17 @@ def test_a_kill_that_never_comes_and_one_without_commits(tmp_path):
     assert job.all("kill", "rank") == job.all("exit", "rank", signal=9) == [2]
 
 
+def test_a_kill_of_a_node_takes_all_its_ranks_and_no_other(tmp_path):
+    step = """echo '{"train": "step", "rank": 3, "step": 1}'"""
+    script = f"[ $SHAKEDOWN_LIFE = 2 ] && exit; [ $RANK = 3 ] && {step}; exec sleep 600"
+    lives = [{"kill": {"node": True, "commits": 0, "steps": 1}}, {}]
+    job = run(tmp_path, command=shell(script), ranks_per_node=2, lives=lives)
+    assert job.order("launch", "kill") == ["launch", "kill", "launch"]
+    assert job.all("kill", "rank", "whole_node") == [(3, True)]
+    assert sorted(job.all("exit", "rank", signal=9)) == [2, 3]
+    assert sorted(job.all("exit", "rank", stopped=True)) == [0, 1]
+
+
 def test_a_failure_is_launched_again_while_restarts_remain(tmp_path):
     settings = {"steps": 4, "fake": {"fault": "exit", "ranks": [1], "lives": [1, 3], "at": 2}}
     job = run(tmp_path, settings=settings, restarts=1, lives=[{}, {}, {}])

@@ -80,6 +80,7 @@ static int read_plan(struct job_file *job, const json_t *life, struct error *err
         read_count(kill, "rank", -1,
                    job->ranks_per_node ? nodes * job->ranks_per_node - 1 : MOST,
                    &plan.kill_rank, err) < 0 ||
+        read_flag(kill, "node", &plan.kills_node, err) < 0 ||
         read_count(kill, "commits", 0, MOST, &plan.kill_commits, err) < 0 ||
         read_count(kill, "steps", 0, MOST, &plan.kill_steps, err) < 0)
         return -1;

@@ -9,7 +9,7 @@ enum { TRAIN_MOST_NODES = 65536 };
 struct train_plan {
     size_t nodes;
     json_t *settings; /* may be NULL */
-    bool kills, tears;
+    bool kills, kills_node, tears;
     int64_t kill_rank, kill_commits, kill_steps;
 };
 

@@ -28,7 +28,7 @@ struct keeper {
     int pipes[2], signals;
     double looked_at, ending_at, kill_at;
     bool has_family, is_stopped, is_due;
-    bool is_armed;
+    bool is_armed, takes_node;
     int64_t arm_step, arm_steps;
 };
 
@@ -111,19 +111,28 @@ static void stop(struct keeper *keeper, double grace, bool is_due)
     kill(-keeper->pid, SIGCONT);
 }
 
-static void shoot_if_due(struct keeper *keeper)
+/* Returns whether the process was still there. */
+static bool shoot(struct keeper *keeper)
 {
-    if (!keeper->is_armed || keeper->relay.last_step < keeper->arm_step ||
-        keeper->relay.steps < keeper->arm_steps)
-        return;
     look(keeper);
     keeper->is_armed = false;
     if (!keeper->pid || keeper->ending_at)
-        return;
+        return false;
     keeper->kill_at = keeper->ending_at = train_now();
     kill(-keeper->pid, SIGKILL);
     train_relay_flush_steps(&keeper->relay);
-    mail_send(keeper->mail, own_line(keeper, "kill", keeper->ending_at));
+    return true;
+}
+
+static void shoot_if_due(struct keeper *keeper)
+{
+    if (!keeper->is_armed || keeper->relay.last_step < keeper->arm_step ||
+        keeper->relay.steps < keeper->arm_steps || !shoot(keeper))
+        return;
+    json_t *line = own_line(keeper, "kill", keeper->ending_at);
+    if (keeper->takes_node)
+        json_put_bool(line, "whole_node", true);
+    mail_send(keeper->mail, line);
 }
 
 static void obey(struct keeper *keeper, const json_t *order)
@@ -136,6 +145,9 @@ static void obey(struct keeper *keeper, const json_t *order)
         keeper->is_armed = true;
         keeper->arm_step = json_get_integer(order, "step", 0);
         keeper->arm_steps = json_get_integer(order, "steps", 0);
+        keeper->takes_node = json_is_true(json_object_get(order, "node"));
+    } else if (text_equal(what, "shoot")) {
+        shoot(keeper);
     } else if (text_equal(what, "disarm")) {
         keeper->is_armed = false;
     } else if (text_equal(what, "roll")) {

@@ -38,8 +38,8 @@ static void arm(struct train_hub *hub, const char *key, int64_t value)
     if (hub->job->is_per_node)
         rank -= rank % hub->ranks_per_node;
     mail_send(&hub->nodes[rank / hub->ranks_per_node].mail,
-              json_pack("{ss sI sI}", "do", "arm", "rank", (json_int_t)rank, key,
-                        (json_int_t)value));
+              json_pack("{ss sI sI sb}", "do", "arm", "rank", (json_int_t)rank, key,
+                        (json_int_t)value, "node", hub->life.plan->kills_node));
 }
 
 static void hear_commit(struct train_hub *hub, const json_t *commit)

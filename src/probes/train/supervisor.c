@@ -126,11 +126,20 @@ static void obey(struct supervisor *node, json_t *order, struct error *err)
     }
 }
 
+static void shoot_all(struct supervisor *node)
+{
+    json_t *order = json_pack("{ss}", "do", "shoot");
+    pass_on(node, order, false);
+    json_decref(order);
+}
+
 static void hear_child(struct supervisor *node, struct child *child, json_t *message)
 {
     const char *name = json_get_text(message, "train");
     if (name) {
         child->has_told |= text_equal(name, "exit");
+        if (text_equal(name, "kill") && json_object_get(message, "whole_node"))
+            shoot_all(node);
         mail_post(node->leader, message);
     } else if (json_object_get(message, "done")) {
         child->has_told = true;

@@ -66,8 +66,8 @@ static json_t *add_repeat(struct draft *draft, int nodes, int64_t accumulation)
 static void plan_kill(json_t *life, int commits)
 {
     json_object_set_new(life, "kill",
-                        json_pack("{si si si}", "rank", -1, "commits", commits, "steps",
-                                  REPEATED_STEPS));
+                        json_pack("{si sb si si}", "rank", -1, "node", true, "commits",
+                                  commits, "steps", REPEATED_STEPS));
 }
 
 static int common_divisor(int a, int b)
