@@ -206,3 +206,12 @@ def test_passes_one_way_do_not_replace_a_miss_the_other_way(sd):
     table += "".join(f"rdma.bandwidth,Gb/s,write,0,{row}\n" for row in rows)
     name = contract(sd, [WRITE % ", retest: 2"], nodes=2)
     assert sd.judge("--contract", name, sd.write("t.csv", table))["verdict"] == "reject"
+
+
+@pytest.mark.parametrize("count", [256, 257])
+def test_kinds_of_test_beyond_the_limit_are_named(sd, count):
+    sizes = [1024 + size for size in range(count)]
+    gate = f"{{id: w, metric: rdma.bandwidth, where: {{size: {sizes}}}, min: 1 Gb/s}}"
+    result = sd("run", "rdma", "--dry-run", "--rehearse", "--contract", contract(sd, [gate], 2))
+    said = "'write bandwidth host 1280 B' and those after it are not run"
+    assert (said in result.stdout + result.stderr) == (count == 257)

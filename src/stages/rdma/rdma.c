@@ -113,6 +113,13 @@ static void survey(struct fabric *fabric, struct arena *arena,
                    const struct stage_input *input, task_list *tasks)
 {
     fabric->tests = tests_wanted(fabric->arena, input->contract);
+    if (fabric->tests.count > MOST_FABRIC_TESTS) {
+        fabric->tests.count = MOST_FABRIC_TESTS;
+        stage_remark(arena, input,
+                     "the gates ask for over %d kinds of test; '%s' and those after it "
+                     "are not run",
+                     MOST_FABRIC_TESTS, fabric->tests.items[MOST_FABRIC_TESTS].name);
+    }
     if (input->is_rehearsal && fabric->tests.count && !VEC_LAST(&fabric->tests)->op)
         fabric->tests.count--; /* the TCP probe looks its peer's name up */
     fabric->phase = fabric->tests.count ? MAPPING : DONE;

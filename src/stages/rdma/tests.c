@@ -7,13 +7,7 @@
 #include "base/text.h"
 #include "stages/wants.h"
 
-enum {
-    LATENCY_SIZE = 2,
-    ATOMIC_SIZE = 8,
-    LARGEST_SIZE = 1 << 30,
-    SIZE_STEP = 16,
-    MOST_TESTS = 256
-};
+enum { LATENCY_SIZE = 2, ATOMIC_SIZE = 8, LARGEST_SIZE = 1 << 30, SIZE_STEP = 16 };
 enum {
     DURATION_MS = 2000,
     WAIT_MS = 15000,
@@ -99,7 +93,7 @@ static void add_test(struct arena *arena, fabric_tests *tests, struct fabric_tes
         known->floor = fmax(known->floor, test.floor);
         return;
     }
-    if (tests->count < MOST_TESTS)
+    if (tests->count <= MOST_FABRIC_TESTS)
         VEC_PUSH(arena, tests, test);
 }
 

@@ -16,6 +16,8 @@ struct fabric_test {
 };
 typedef VEC(struct fabric_test) fabric_tests;
 
+enum { MOST_FABRIC_TESTS = 256 };
+/* One more than that, if the gates ask for too many. */
 fabric_tests tests_wanted(struct arena *arena, const struct contract *contract);
 /* Whether there are tests, and our own probes can do them all. */
 bool tests_spare_perftest(const struct contract *contract);
