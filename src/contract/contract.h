@@ -85,6 +85,8 @@ struct contract {
     pair_list owners; /* layer -> party */
     pair_list label_roles;
     const char *escalation, *evidence_period;
+    const char *precautions; /* the section `safety` as one statement; may be NULL */
+    stage_set barred_stages; /* which `run` must not start */
     VEC(pair_list) software; /* the approved combinations: metric -> version */
     struct baseline baseline;
 

@@ -119,15 +119,16 @@ static int read_cluster(struct loader *l)
     return 0;
 }
 
-static int read_stage_list(struct loader *l, const char *key, stage_set *stages)
+static int read_stage_list(struct loader *l, const struct doc *node, const char *key,
+                           stage_set *stages)
 {
     string_list names = {0};
-    if (doc_texts(l->arena, l->root, key, &names, l->err) < 0)
+    if (doc_texts(l->arena, node, key, &names, l->err) < 0)
         return -1;
     VEC_EACH(name, &names) {
         enum stage stage = STAGE_NODE;
         if (stage_parse(*name, &stage, l->err) < 0)
-            return doc_wrap(doc_get(l->root, key), l->err);
+            return doc_wrap(doc_get(node, key), l->err);
         *stages |= STAGE_BIT(stage);
     }
     return 0;
@@ -136,9 +137,15 @@ static int read_stage_list(struct loader *l, const char *key, stage_set *stages)
 static int read_stages(struct loader *l)
 {
     struct contract *contract = l->contract;
-    if (read_stage_list(l, "stages", &contract->stages) < 0 ||
-        read_stage_list(l, "optional_stages", &contract->optional_stages) < 0)
+    const struct doc *safety = doc_get(l->root, "safety");
+    stage_set approved = 0;
+    if (read_stage_list(l, l->root, "stages", &contract->stages) < 0 ||
+        read_stage_list(l, l->root, "optional_stages", &contract->optional_stages) <
+            0 ||
+        read_stage_list(l, safety, "stages", &approved) < 0)
         return -1;
+    if (doc_get(safety, "stages"))
+        contract->barred_stages = (STAGE_BIT(STAGE_COUNT) - 1) & ~approved;
     l->lists_stages = contract->stages != 0;
     if (!l->lists_stages && contract_claims_production(contract))
         contract->stages = contract_production_stages(contract);
@@ -455,13 +462,12 @@ static int read_gates(struct loader *l)
 
 static int read_contract(struct loader *l, const char *text)
 {
-    static const char *const keys[] = {"version",  "name",          "scope",
-                                       "cluster",  "stages",        "optional_stages",
-                                       "spares",   "site",          "workload",
-                                       "software", "baseline",      "owners",
-                                       "support",  "prerequisites", "attestations",
-                                       "labels",   "exclude",       "gates",
-                                       "waivers",  "collectives",   NULL};
+    static const char *const keys[] = {
+        "version",         "name",    "scope",   "cluster",       "stages",
+        "optional_stages", "spares",  "site",    "workload",      "software",
+        "baseline",        "owners",  "support", "prerequisites", "attestations",
+        "labels",          "exclude", "gates",   "waivers",       "collectives",
+        "safety",          NULL};
     struct contract *contract = l->contract;
     string_list known = task_words(l->arena, keys);
     for (const struct method_section *const *method = method_table; *method; method++)

@@ -80,6 +80,32 @@ static int read_support(struct contract *contract, const struct doc *support,
     return 0;
 }
 
+static int read_safety(struct contract *contract, const struct doc *safety,
+                       struct error *err)
+{
+    static const char *const keys[] = {"stages",     "owner", "power_and_cooling",
+                                       "monitoring", "abort", "cordon",
+                                       NULL},
+                             *const *const needed = keys + 1;
+    static const char *const titles[] = {"Answers for the loads", "Power and cooling",
+                                         "Monitoring", "Abort",
+                                         "Decides on cordon, quarantine and return"};
+    string_list parts = {0};
+    if (!safety)
+        return 0;
+    if (doc_check_entry(safety, "safety", keys, needed, err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+        const char *text = "";
+        if (doc_text(safety, needed[i], &text, err) < 0)
+            return -1;
+        VEC_PUSH(&contract->arena, &parts,
+                 arena_printf(&contract->arena, "%s: %s", titles[i], text));
+    }
+    contract->precautions = text_join(&contract->arena, &parts, ". ");
+    return 0;
+}
+
 /* One combination of versions, or a list of them. */
 static int read_software(struct contract *contract, const struct doc *root,
                          struct error *err)
@@ -174,6 +200,7 @@ int sections_read(struct contract *contract, const struct doc *root, struct erro
         read_labels(contract, doc_get(root, "labels"), err) < 0 ||
         read_workload(contract, doc_get(root, "workload"), err) < 0 ||
         read_support(contract, doc_get(root, "support"), err) < 0 ||
+        read_safety(contract, doc_get(root, "safety"), err) < 0 ||
         sections_read_pairs(&contract->arena, doc_get(root, "owners"), "owners",
                             layer_names, NULL, &contract->owners, err) < 0 ||
         read_software(contract, root, err) < 0 ||
@@ -294,6 +321,11 @@ static void add_implied_statements(struct contract *contract)
                          "evidence for %s",
                          contract->escalation, contract->evidence_period),
             "support");
+        contract_put_gate(contract, &gate);
+    }
+    if (contract->precautions) {
+        struct gate gate = statement_gate("safety", contract->precautions, "safety");
+        gate.class = CLASS_SAFETY;
         contract_put_gate(contract, &gate);
     }
     if (contract->scope == SCOPE_PURCHASE) {

@@ -205,6 +205,7 @@ pair_list contract_terms(struct arena *arena, const struct contract *contract)
     add_count(&w, "spares", contract->spares);
     add_stages(&w, "stages", contract->stages & ~contract->optional_stages);
     add_stages(&w, "optional stages", contract->optional_stages);
+    add_stages(&w, "stages not approved to run", contract->barred_stages);
     add(&w, "workload", contract->workload_name);
     add(&w, "workload kind", contract->workload_kind);
     add(&w, "sharded state", contract->sharded ? "yes" : NULL);

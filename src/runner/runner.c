@@ -261,6 +261,18 @@ static const char *why_closed(struct runner *runner, enum stage stage)
     return NULL;
 }
 
+static bool refuses_stage(const struct contract *contract,
+                          const struct run_request *request, enum stage stage)
+{
+    bool is_barred = (contract->barred_stages & request->stages & STAGE_BIT(stage)) &&
+                     stage_driver_find(stage, contract);
+    if (is_barred)
+        runner_say(request,
+                   "stage %s is not run: the contract's safety.stages omits it",
+                   stage_names[stage]);
+    return is_barred;
+}
+
 /* Returns 1 if it ran or was judged, 0 if it is closed or stops the run, or -1. */
 static int take_stage(struct runner *runner, enum stage stage, bool *stop)
 {
@@ -269,6 +281,10 @@ static int take_stage(struct runner *runner, enum stage stage, bool *stop)
         stage_driver_find(stage, runner->ledger->contract);
     const char *name = stage_names[stage],
                *closed = request->keep_going ? NULL : why_closed(runner, stage);
+    if (refuses_stage(runner->ledger->contract, request, stage)) {
+        *stop = request->stop_at_any_miss;
+        return 0;
+    }
     if (closed) {
         runner_say(request,
                    "stage %s is closed: %s (--keep-going runs it all the same)", name,
@@ -393,6 +409,8 @@ void runner_describe(const struct contract *contract, const struct run_request *
 {
     struct arena arena = {0};
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        if (refuses_stage(contract, request, (enum stage)stage))
+            continue;
         const struct stage_driver *driver =
             stage_driver_find((enum stage)stage, contract);
         struct stage_memory memory = {0};
