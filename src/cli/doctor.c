@@ -45,7 +45,8 @@ static task_list plan(struct checkup *checkup, int64_t patience_ms)
     stage_plan_inventory(arena, &nodes, &tasks);
     stage_plan_search(arena, &nodes, &tasks);
     VEC_EACH(node, &nodes)
-        if (stage_sends_from(checkup->contract, *node))
+        if (stage_sends_from(checkup->contract, *node) ||
+            stages_on_s3(checkup->contract))
             stage_plan_libcurl(arena, *node, &tasks);
     stage_plan_tcp_ring(arena, &nodes, SEND_MS, patience_ms / 2, &tasks);
     string_list environment = checkup->contract

@@ -308,6 +308,17 @@ static void find_missing(struct checkup *checkup, const struct seen_node *node)
                          tool->remedy);
 }
 
+/* The store is not called, so keys that it would refuse go unnoticed. */
+static void find_missing_for_s3(struct checkup *checkup, const struct seen_node *node)
+{
+    stage_set stages = node->search.whole ? stages_on_s3(checkup->contract) : 0;
+    if (!list_has(&node->programs, "libcurl"))
+        checkup_miss(checkup, node, stages, "libcurl", "no libcurl", NEEDS_GET_LIBCURL);
+    if (!list_has(&node->programs, NEEDS_S3_KEYS))
+        checkup_miss(checkup, node, stages, "key", "no keys for S3",
+                     "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY on the nodes");
+}
+
 static bool is_on_controller(const char *program)
 {
     struct arena scratch = {0};
@@ -334,6 +345,7 @@ void checkup_conclude(struct checkup *checkup)
     VEC_EACH(node, &checkup->nodes) {
         check_reach(checkup, *node);
         find_missing(checkup, *node);
+        find_missing_for_s3(checkup, *node);
     }
     find_missing_client(checkup);
     checkup_inference(checkup);

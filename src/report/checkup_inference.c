@@ -9,8 +9,6 @@
 #include "stages/inference/traffic.h"
 #include "stages/needs.h"
 
-#define GET_LIBCURL "install libcurl, or name its file in SHAKEDOWN_LIBCURL"
-
 static void lack(struct checkup *checkup, const char *node, const char *topic,
                  const char *text, const char *remedy)
 {
@@ -47,7 +45,7 @@ static void check_controller(struct checkup *checkup)
     struct error ignored;
     if (!pairs_get(site, "SHAKEDOWN_LIBCURL") && !pairs_get(site, "LD_LIBRARY_PATH") &&
         libcurl_open(&ignored) < 0)
-        lack(checkup, TASK_HERE, "libcurl", "no libcurl", GET_LIBCURL);
+        lack(checkup, TASK_HERE, "libcurl", "no libcurl", NEEDS_GET_LIBCURL);
     check_keys(checkup);
 }
 
@@ -57,7 +55,7 @@ static void check_client(struct checkup *checkup, const struct seen_node *node)
         lack(checkup, node->name, "reach", "no answer",
              "mend the cause above, or allow more --patience");
     else if (!list_has(&node->programs, "libcurl"))
-        lack(checkup, node->name, "libcurl", "no libcurl", GET_LIBCURL);
+        lack(checkup, node->name, "libcurl", "no libcurl", NEEDS_GET_LIBCURL);
 }
 
 void checkup_inference(struct checkup *checkup)

@@ -5,6 +5,7 @@
 #include "contract/inference.h"
 #include "contract/scheduler.h"
 #include "contract/soak.h"
+#include "contract/storage.h"
 #include "stages/node/outside.h"
 #include "stages/rdma/tests.h"
 #include "stages/storage/outside.h"
@@ -157,9 +158,12 @@ const char *stage_lacks_client(const struct contract *contract,
 }
 
 /* Printed in one piece, since half a table is an error to its reader. */
-static const char search[] = "t=$(echo metric,value,unit,program; for p; do "
-                             "if command -v \"$p\" >/dev/null; then n=1; else n=0; fi; "
-                             "echo \"" NEEDS_FOUND ",$n,count,$p\"; done); echo \"$t\"";
+static const char search[] =
+    "t=$(echo metric,value,unit,program; for p; do "
+    "if command -v \"$p\" >/dev/null; then n=1; else n=0; fi; "
+    "echo \"" NEEDS_FOUND ",$n,count,$p\"; done; "
+    "if [ \"${AWS_ACCESS_KEY_ID:+1}${AWS_SECRET_ACCESS_KEY:+1}\" = 11 ]; then "
+    "echo " NEEDS_FOUND ",1,count," NEEDS_S3_KEYS "; fi); echo \"$t\"";
 
 void stage_plan_search(struct arena *arena, const string_list *nodes, task_list *tasks)
 {
@@ -178,6 +182,13 @@ void stage_plan_search(struct arena *arena, const string_list *nodes, task_list 
                  (struct member){.node = *node, .argv = argv, .tool = "csv"});
         VEC_PUSH(arena, tasks, task);
     }
+}
+
+stage_set stages_on_s3(const struct contract *contract)
+{
+    return contract && contract->storage && contract->storage->s3
+               ? ON(STORAGE) | (contract->described & ON(CONTENTION))
+               : 0;
 }
 
 bool stage_sends_from(const struct contract *contract, const char *node)

@@ -8,6 +8,9 @@
 
 /* The metric of a search: 1 or 0, for the program in its label `program`. */
 #define NEEDS_FOUND "doctor.found"
+/* Found like a program, where both of S3's variables are set. */
+#define NEEDS_S3_KEYS "s3-keys"
+#define NEEDS_GET_LIBCURL "install libcurl, or name its file in SHAKEDOWN_LIBCURL"
 
 struct outside_tool {
     const char *name;
@@ -28,6 +31,7 @@ stage_set stages_on_gpus(const struct contract *contract);
 
 /* The stages that need an RDMA port under a contract, which may be NULL. */
 stage_set stages_on_rdma(const struct contract *contract);
+stage_set stages_on_s3(const struct contract *contract);
 
 /* The stages that need the tool under a contract, which may be NULL. */
 stage_set outside_tool_stages(const struct outside_tool *tool,

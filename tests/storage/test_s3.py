@@ -282,3 +282,20 @@ def test_bad_settings_are_refused(sd, settings, complaint):
     terms = contract(sd, **{"endpoint": "https://store.example", **settings})
     message = sd("explain", terms, status=2).stderr
     assert complaint in message and TOKEN not in message
+
+
+@pytest.mark.parametrize(
+    ("env", "lacks"),
+    [
+        ({}, []),
+        ({"SHAKEDOWN_LIBCURL": "absent.so"}, ["no libcurl"]),
+        ({"AWS_SECRET_ACCESS_KEY": ""}, ["no keys for S3"]),
+    ],
+)
+def test_doctor_finds_what_a_node_lacks_for_s3(sd, store, env, lacks):
+    name = contract(sd, store.endpoint, nodes="localhost")
+    result = sd("doctor", "--json", "--patience=30s", "--contract", name, env=KEYS | env)
+    (own,) = (each for each in json.loads(result.stdout)["stages"] if each["stage"] == "storage")
+    assert [each["text"] for each in own["missing"]] == lacks
+    assert result.returncode == bool(lacks)
+    assert SECRET not in result.stdout + result.stderr and not store.seen
