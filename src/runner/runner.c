@@ -55,6 +55,18 @@ int runner_leave_out(struct runner *runner, const char *node, const char *id,
     return add_note(runner, NOTE_LEAVE_OUT, node, id, reason);
 }
 
+static void suggest_drain(struct runner *runner, const char *node)
+{
+    const char *name = text_shell_quote(runner->arena, node);
+    if (text_equal(runner->request->launcher, "kubernetes"))
+        runner_say(runner->request, "to keep pods off it: kubectl cordon %s", name);
+    else
+        runner_say(runner->request,
+                   "to take it out of Slurm: scontrol update state=drain nodename=%s "
+                   "reason=shakedown",
+                   name);
+}
+
 int runner_take_back(struct runner *runner, const char *node)
 {
     return campaign_left_out(runner->campaign, node)
@@ -144,13 +156,17 @@ static int leave_out_tainted(struct runner *runner, enum stage stage)
             continue;
         VEC_EACH(failure, &result->failures) {
             string_list hosts = labels_hosts(runner->arena, failure->labels);
-            if (hosts.count == 1 && list_has(&runner->request->nodes, hosts.items[0]) &&
-                runner_leave_out(runner, hosts.items[0], NULL,
+            if (hosts.count != 1 ||
+                !list_has(&runner->request->nodes, hosts.items[0]) ||
+                campaign_left_out(runner->campaign, hosts.items[0]))
+                continue;
+            if (runner_leave_out(runner, hosts.items[0], NULL,
                                  arena_printf(runner->arena,
                                               LEFT_OUT_BY_GATE
                                               "%s; consider draining it",
                                               result->gate->id)) < 0)
                 return -1;
+            suggest_drain(runner, hosts.items[0]);
         }
     }
     return store_commit(&runner->ledger->store, runner->err) < 0

@@ -75,6 +75,7 @@ def test_wrong_data_rejects_with_no_gate_on_it_and_bars_the_node(sd):
     gate = {each["id"]: each for each in json.loads(result.stdout)["gates"]}["wrong-data:burn"]
     assert [each["labels"]["gpu"] for each in gate["failures"]] == [1]
     assert result.returncode == 1 and f"{HOST} is left out" in result.stderr
+    assert result.stderr.count(f"scontrol update state=drain nodename={HOST} ") == 1
 
 
 def test_a_survey_loads_the_gpus_only_with_approval(sd):
