@@ -55,6 +55,18 @@ int runner_leave_out(struct runner *runner, const char *node, const char *id,
     return add_note(runner, NOTE_LEAVE_OUT, node, id, reason);
 }
 
+static void suggest_drain(struct runner *runner, const char *node)
+{
+    const char *name = text_shell_quote(runner->arena, node);
+    if (text_equal(runner->request->launcher, "kubernetes"))
+        runner_say(runner->request, "to keep pods off it: kubectl cordon %s", name);
+    else
+        runner_say(runner->request,
+                   "to take it out of Slurm: scontrol update state=drain nodename=%s "
+                   "reason=shakedown",
+                   name);
+}
+
 int runner_take_back(struct runner *runner, const char *node)
 {
     return campaign_left_out(runner->campaign, node)
@@ -144,13 +156,17 @@ static int leave_out_tainted(struct runner *runner, enum stage stage)
             continue;
         VEC_EACH(failure, &result->failures) {
             string_list hosts = labels_hosts(runner->arena, failure->labels);
-            if (hosts.count == 1 && list_has(&runner->request->nodes, hosts.items[0]) &&
-                runner_leave_out(runner, hosts.items[0], NULL,
+            if (hosts.count != 1 ||
+                !list_has(&runner->request->nodes, hosts.items[0]) ||
+                campaign_left_out(runner->campaign, hosts.items[0]))
+                continue;
+            if (runner_leave_out(runner, hosts.items[0], NULL,
                                  arena_printf(runner->arena,
                                               LEFT_OUT_BY_GATE
                                               "%s; consider draining it",
                                               result->gate->id)) < 0)
                 return -1;
+            suggest_drain(runner, hosts.items[0]);
         }
     }
     return store_commit(&runner->ledger->store, runner->err) < 0
@@ -261,6 +277,18 @@ static const char *why_closed(struct runner *runner, enum stage stage)
     return NULL;
 }
 
+static bool refuses_stage(const struct contract *contract,
+                          const struct run_request *request, enum stage stage)
+{
+    bool is_barred = (contract->barred_stages & request->stages & STAGE_BIT(stage)) &&
+                     stage_driver_find(stage, contract);
+    if (is_barred)
+        runner_say(request,
+                   "stage %s is not run: the contract's safety.stages omits it",
+                   stage_names[stage]);
+    return is_barred;
+}
+
 /* Returns 1 if it ran or was judged, 0 if it is closed or stops the run, or -1. */
 static int take_stage(struct runner *runner, enum stage stage, bool *stop)
 {
@@ -269,6 +297,10 @@ static int take_stage(struct runner *runner, enum stage stage, bool *stop)
         stage_driver_find(stage, runner->ledger->contract);
     const char *name = stage_names[stage],
                *closed = request->keep_going ? NULL : why_closed(runner, stage);
+    if (refuses_stage(runner->ledger->contract, request, stage)) {
+        *stop = request->stop_at_any_miss;
+        return 0;
+    }
     if (closed) {
         runner_say(request,
                    "stage %s is closed: %s (--keep-going runs it all the same)", name,
@@ -393,6 +425,8 @@ void runner_describe(const struct contract *contract, const struct run_request *
 {
     struct arena arena = {0};
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
+        if (refuses_stage(contract, request, (enum stage)stage))
+            continue;
         const struct stage_driver *driver =
             stage_driver_find((enum stage)stage, contract);
         struct stage_memory memory = {0};
