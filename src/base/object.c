@@ -67,3 +67,10 @@ void object_confine(json_t *spec, const string_list *nodes)
     }
     json_object_set_new(selector, "nodeSelectorTerms", terms);
 }
+
+const char *object_event_time(const json_t *event)
+{
+    const char *time = object_text(event, "series.lastObservedTime");
+    time = time ? time : object_text(event, "lastTimestamp");
+    return time ? time : object_text(event, "eventTime");
+}

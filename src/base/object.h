@@ -13,3 +13,5 @@ json_t *object_named(const json_t *array, const char *name);
 json_t *object_made(json_t *object, const char *key, json_type type);
 /* Let a pod's spec run only on these nodes, within what it requires already. */
 void object_confine(json_t *spec, const string_list *nodes);
+/* When a Kubernetes event last happened, by its newer or older fields; or NULL. */
+const char *object_event_time(const json_t *event);

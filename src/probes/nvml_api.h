@@ -18,7 +18,8 @@ enum {
     NVML_API_LIFETIME = 1,
     NVML_API_LINK_ACTIVE = 1,
     NVML_API_LINK_ASLEEP = 2,
-    NVML_API_LINKS = 18, /* up to Blackwell */
+    NVML_API_OLDER_LINKS = 18, /* up to Blackwell */
+    NVML_API_LINKS = 36,
     NVML_API_CORE_SENSOR = 0,
     NVML_API_SLOWDOWN_THRESHOLD = 1,
     NVML_API_CLOCK_SM = 1,

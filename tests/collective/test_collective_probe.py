@@ -258,6 +258,11 @@ def test_a_forced_algorithm_that_nccl_refuses_is_no_fault(sd, tmp_path):
     assert [run["status"] for run in runs if run["facts"]["op"] == "all_gather"] == ["incomplete"]
 
 
+def test_sharp_is_off_where_nccl_disables_it(sd, tmp_path):
+    report = job({**nccl(tmp_path, gpus=2), "NCCL_COLLNET_ENABLE": "1"}, *SHORT)
+    assert {run["facts"]["sharp"] for run in sd.parse("-", stdin=report.text.encode())} == {"off"}
+
+
 def test_shared_gpus_and_settings(tmp_path):
     env = {**nccl(tmp_path, gpus=1), "NCCL_ALGO": "tree", "NCCL_DEBUG": "WARN"}
     report = job(env, *SHORT, "--share-gpus", "--ranks=3")

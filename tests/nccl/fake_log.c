@@ -38,6 +38,9 @@ void fake_log_start(nccl_comm comm)
     say("INIT", "Using network %s", uses_sockets() ? "Socket" : "IB");
     say("INIT", "NVLS multicast support is %savailable on dev 0",
         fake_setting("FAKE_NVLS", 0) ? "" : "not ");
+    if (getenv("NCCL_COLLNET_ENABLE"))
+        say("INIT",
+            "1 nodes which is less than CollNet node threshold 2, disabling CollNet");
     for (long i = 0; i < fake_setting("FAKE_CHATTER", 0); i++)
         say("INIT", "comm %p rank %d chatter %ld", (void *)comm, comm->rank, i);
 }

@@ -163,6 +163,7 @@ def test_nvml_and_nvlink_agree(sd, settings, text, expected, finding):
         ({"fabric_health": 0x1A9, "fabric_summary": 1}, {"fabric_health": "degraded-bandwidth"}),
         ({"reasons": 0x600}, {"slowdown": 0, "throttle_reasons": "idle,board-limit,reliability"}),
         ({"old_fabric": 1}, {"fabric_status": "success", "fabric_health": None}),
+        ({"generation": 5, "links": 36, "links_down": 1 << 35}, {"links_active": 35}),
         ({"links_asleep": 7}, {"links_active": 18, "link_rate": 26.562}),
         ({"links_down": (1 << 18) - 1}, {"links_active": 0, "link_rate": None}),
         ({"action": 42}, {"recovery_action": "code-42"}),

@@ -116,6 +116,7 @@ _Static_assert(NVML_GSP_FIRMWARE_VERSION_BUF_SIZE <= NVML_API_TEXT_SIZE, "GSP");
 
 #ifdef REPAIRS_TYPE
 NVML_NEWER_QUESTIONS(CHECK_QUESTION)
+_Static_assert(NVML_NVLINK_MAX_LINKS <= NVML_API_LINKS, "links");
 SAME(NVML_API_REPAIRS_VERSION, nvmlRepairStatus_v1);
 SAME(offsetof(struct nvml_repairs, channel_pending),
      offsetof(REPAIRS_TYPE, bChannelRepairPending));

@@ -116,7 +116,8 @@ unsigned nvmlEventSetWait_v2(nvml_event_set set, struct nvml_event *event, unsig
 
 static unsigned link_count(void)
 {
-    return generation() >= 4 ? 18 : generation() == 3 ? 12 : 3 * generation();
+    unsigned usual = generation() >= 4 ? 18 : generation() == 3 ? 12 : 3 * generation();
+    return (unsigned)setting("FAKE_LINKS", usual);
 }
 
 /* FAKE_LINKS_DOWN and FAKE_LINKS_ASLEEP are masks. */
@@ -138,11 +139,11 @@ static unsigned give(struct nvml_field *field, bool is_supported,
     return is_supported ? 0 : FAKE_NOT_SUPPORTED;
 }
 
-/* The faults of a link are link 5's. */
+/* The faults of a link are link 5's, or FAKE_SICK_LINK's. */
 static unsigned answer(nvml_device device, struct nvml_field *field)
 {
     unsigned long long errors = fault(device, "FAKE_LINK_ERRORS");
-    bool is_sick = field->scope == 5;
+    bool is_sick = field->scope == setting("FAKE_SICK_LINK", 5);
     switch (field->id) {
     case FIELD_MEMORY_TEMP:
         return give(field, true, generation() ? 40 + device->index : 0);

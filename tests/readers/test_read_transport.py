@@ -96,6 +96,7 @@ OFFLOADS = {
     "chosen": ([NVLS, "AllReduce: 8 Bytes -> Algo NVLS proto SIMPLE"], "used", None),
     "chosen by number": ([COLLNET, "8 Bytes -> Algo 3 proto 2 time 1.0"], None, "used"),
     "passed over": ([COLLNET, "AllReduce: 8 Bytes -> Algo RING proto LL"], None, "available"),
+    "CollNet failed": ([COLLNET, "Cannot initialize CollNet, using point-to-point"], None, "off"),
     "no CollNet": (["NCCL_COLLNET_ENABLE set by environment to 0."], None, "off"),
 }
 

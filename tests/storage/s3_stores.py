@@ -184,7 +184,8 @@ class Scripted(ThreadingHTTPServer):
         if "uploads" in request.query:
             ids = [upload for upload, (key, _) in self.uploads.items() if key == prefix]
             entries = [xml("Upload", xml("Key", prefix), xml("UploadId", id)) for id in ids]
-            return 200, xml("ListMultipartUploadsResult", *entries)
+            more = xml("IsTruncated", str(len(ids) > self.page).lower())
+            return 200, xml("ListMultipartUploadsResult", more, *entries[: self.page])
         keys = sorted(key for key in self.objects if key.startswith(prefix) and key > after)
         entries = [xml("Contents", xml("Key", key)) for key in keys[: self.page]]
         more = xml("IsTruncated", str(len(keys) > self.page).lower())

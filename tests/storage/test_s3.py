@@ -164,6 +164,21 @@ def test_a_listing_goes_on_after_an_empty_page(sd, store):
     assert store.objects == {}
 
 
+def test_uploads_are_aborted_beyond_the_first_page(sd, store):
+    store.page = 1
+    store.script = on("POST", *[lambda request: store.serve(request) and RESET] * 2)
+    assert run(sd, store.endpoint, MULTIPART)["verdict"] == "accept"
+    assert store.seen.count("abort") == 2 and store.uploads == {}
+
+
+@pytest.mark.parametrize("reply", [error(200, "Unheard"), (200, "<Error><Co")], ids=["any", "cut"])
+def test_an_error_inside_a_200_is_retried(sd, store, reply):
+    store.script = on("PUT", None, reply)
+    verdict = run(sd, store.endpoint, gates=[{**RETRIES, "max": 1}])
+    assert verdict["verdict"] == "accept", said(verdict)
+    assert verdict["gate"]["retries"]["worst"]["value"] == 1
+
+
 def test_retries_are_counted_and_timed(sd, store):
     scripts = [
         on("part", error(503, "SlowDown"), RESET, error(409, "OperationAborted")),

@@ -112,6 +112,11 @@ def test_each_generation_counts_its_links_errors(sd, generation, errors):
         assert stream.having(g=1)[0]["link_errors"] == errors
 
 
+def test_the_last_of_36_links_is_watched(sd):
+    with sampler(sd, env=nvml(generation=5, links=36, sick_link=35, link_errors=4)) as stream:
+        assert stream.having(g=1)[0]["link_errors"] == 41 + 2 * 4
+
+
 def test_what_an_old_driver_lacks_is_no_trouble(sd):
     with sampler(sd, env=fake("nvml-old")) as stream:
         assert stream.having(g=0, clock=1755, busy=None, link_errors=None)

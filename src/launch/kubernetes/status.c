@@ -97,7 +97,7 @@ const char *status_last_event(const json_t *events, const char *pod)
     size_t index;
     json_t *event;
     json_array_foreach(events, index, event) {
-        const char *time = json_get_text(event, "lastTimestamp");
+        const char *time = object_event_time(event);
         if (text_equal(object_text(event, "involvedObject.name"), pod) &&
             strcmp(time ? time : "", latest) >= 0) {
             message = json_get_text(event, "message");

@@ -16,6 +16,7 @@ static const char *const alike[] = {" WARN ",
                                     "Connected all",
                                     "Connected CollNet",
                                     "Connected Collnet",
+                                    "disabling CollNet",
                                     "SHARP",
                                     "GPU Direct RDMA",
                                     NULL};

@@ -25,3 +25,6 @@ void nvml_ask_questions(struct asked_gpu *gpu);
 /* Returns whether the GPU's fabric reaches beyond its node. */
 bool nvml_ask_fabric(struct asked_gpu *gpu);
 void nvml_ask_links(struct asked_gpu *gpu);
+enum { NVML_MOST_LINKS = 64 };
+/* Its links are numbered below this, which is at most NVML_MOST_LINKS. */
+unsigned nvml_link_span(struct asked_gpu *gpu);

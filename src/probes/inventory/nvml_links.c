@@ -5,12 +5,10 @@
 
 #include "probes/inventory/nvml_gpu.h"
 
-enum { MOST_LINKS = 64 };
-
 struct links {
     struct asked_gpu *gpu;
     unsigned count;
-    bool is_up[MOST_LINKS];
+    bool is_up[NVML_MOST_LINKS];
 };
 
 /* Each generation has its own fields. The first of a name that answers is taken. */
@@ -74,7 +72,7 @@ static unsigned status_of_all(const struct nvml_field *fields, size_t count)
 /* Returns whether any link is up. */
 static bool ask_states(struct links *links)
 {
-    struct nvml_field states[MOST_LINKS] = {0};
+    struct nvml_field states[NVML_MOST_LINKS] = {0};
     for (unsigned link = 0; link < links->count; link++)
         states[link] = (struct nvml_field){FIELD_NVLINK_GET_STATE, link};
     nvml_ask_fields(links->gpu, states, links->count);
@@ -101,7 +99,7 @@ static bool ask_states(struct links *links)
  */
 static json_t *ask_measure(const struct links *links, const struct measure *measure)
 {
-    struct nvml_field fields[MOST_LINKS] = {{measure->field}};
+    struct nvml_field fields[NVML_MOST_LINKS] = {{measure->field}};
     size_t count = 0;
     for (unsigned link = 0; !measure->is_of_all && link < links->count; link++)
         if (links->is_up[link])
@@ -132,20 +130,27 @@ static void ask_measures(const struct links *links, const struct measure *measur
     }
 }
 
-void nvml_ask_links(struct asked_gpu *gpu)
+/* The links that are present need not be the first ones. Older drivers are not asked
+ * about numbers that their header does not allow. */
+unsigned nvml_link_span(struct asked_gpu *gpu)
 {
     struct nvml_field present = {FIELD_NVLINK_LINK_COUNT};
     nvml_ask_fields(gpu, &present, 1);
     double count =
         present.status == NVML_API_SUCCESS ? nvml_field_number(&present) : -1;
-    if (count == 0) {
+    return count == 0                     ? 0
+           : count > NVML_API_LINKS       ? NVML_MOST_LINKS
+           : count > NVML_API_OLDER_LINKS ? NVML_API_LINKS
+                                          : NVML_API_OLDER_LINKS;
+}
+
+void nvml_ask_links(struct asked_gpu *gpu)
+{
+    struct links links = {gpu, nvml_link_span(gpu)};
+    if (links.count == 0) {
         nvml_note(gpu, "link_state", NVML_API_SUCCESS, json_array());
         return;
     }
-    /* The links that are present need not be the first ones. */
-    struct links links = {gpu, count > MOST_LINKS       ? MOST_LINKS
-                               : count > NVML_API_LINKS ? (unsigned)count
-                                                        : NVML_API_LINKS};
     if (!ask_states(&links))
         return;
     json_t *errors = json_object();

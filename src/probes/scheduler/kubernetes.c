@@ -217,17 +217,25 @@ static int look(struct session *session)
     return result;
 }
 
-static bool takes_gpus(const struct session *session, const json_t *pod)
+static bool any_has_gpus(const struct session *session, const json_t *containers)
 {
     size_t index;
     const json_t *container;
-    json_array_foreach(object_at(pod, "spec.containers"), index, container) {
+    json_array_foreach(containers, index, container) {
         const char *count = json_get_text(object_at(container, "resources.limits"),
                                           manifest_gpu_resource(session));
         if (count && !text_equal(count, "0"))
             return true;
     }
-    return json_array_size(object_at(pod, "spec.resourceClaims")) > 0;
+    return false;
+}
+
+/* What an init container asks for stays reserved for as long as the pod lives. */
+static bool takes_gpus(const struct session *session, const json_t *pod)
+{
+    return any_has_gpus(session, object_at(pod, "spec.containers")) ||
+           any_has_gpus(session, object_at(pod, "spec.initContainers")) ||
+           json_array_size(object_at(pod, "spec.resourceClaims")) > 0;
 }
 
 static int survey(struct session *session, struct survey *survey)
@@ -290,7 +298,7 @@ static double event_time(const json_t *events, const json_t *pod, const char *re
     if (text_equal(object_text(event, "involvedObject.uid"),
                    object_text(pod, "metadata.uid")) &&
         text_equal(json_get_text(event, "reason"), reason))
-        return time_of(json_get_text(event, "lastTimestamp"));
+        return time_of(object_event_time(event));
     return 0;
 }
 

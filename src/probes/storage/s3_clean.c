@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "probes/storage/s3.h"
 
-enum { MOST_EMPTY_PAGES = 10000 };
+enum { MOST_EMPTY_PAGES = 10000, MOST_UPLOAD_PAGES = 100 };
 
 int s3_abort_upload(struct s3_session *session, const char *key, const char *upload,
                     struct error *err)
@@ -38,8 +38,9 @@ static string_list listed(struct arena *arena, const struct s3_session *session,
     return values;
 }
 
-static int abort_uploads(struct s3_session *session, struct arena *arena,
-                         const char *prefix, struct error *err)
+/* Returns 1 if there are more. `first` is the first upload of the page before. */
+static int abort_page(struct s3_session *session, struct arena *arena,
+                      const char *prefix, const char **first, struct error *err)
 {
     struct s3_call call = {"GET", .answer = "ListMultipartUploadsResult",
                            .query = arena_printf(arena, "prefix=%s&uploads=",
@@ -48,10 +49,25 @@ static int abort_uploads(struct s3_session *session, struct arena *arena,
         return error_wrap(err, "listing unfinished uploads");
     string_list keys = listed(arena, session, call.document, "Upload", "Key"),
                 uploads = listed(arena, session, call.document, "Upload", "UploadId");
+    bool has_more = text_equal(s3_text(call.document, "IsTruncated"), "true");
+    if (uploads.count == 0 || text_equal(uploads.items[0], *first))
+        return 0;
+    *first = uploads.items[0];
     for (size_t i = 0; i < keys.count && keys.count == uploads.count; i++)
         if (s3_abort_upload(session, keys.items[i], uploads.items[i], err) < 0)
             return error_wrap(err, "aborting an upload");
-    return 0;
+    return has_more;
+}
+
+/* What is aborted leaves the list, so the next page is again the first. */
+static int abort_uploads(struct s3_session *session, struct arena *arena,
+                         const char *prefix, struct error *err)
+{
+    const char *first = "";
+    int result = 1;
+    for (int page = 0; result == 1 && page < MOST_UPLOAD_PAGES; page++)
+        result = abort_page(session, arena, prefix, &first, err);
+    return result < 0 ? -1 : 0;
 }
 
 static const char *md5_header(struct arena *arena, const char *body)

@@ -169,6 +169,7 @@ static const char *advice(const struct s3_call *call)
                : "";
 }
 
+/* As in AWS's own client, an error inside a 200 counts as a 500, whatever its code. */
 static bool is_worth_retrying(const struct s3_call *call)
 {
     static const char *const passing[] = {
@@ -178,11 +179,12 @@ static bool is_worth_retrying(const struct s3_call *call)
         "ThrottlingException",    "RequestLimitExceeded",
         "BandwidthLimitExceeded", NULL};
     long status = call->status;
-    return status == 408 || status == 429 || status == 500 ||
+    return status == 200 || status == 408 || status == 429 || status == 500 ||
            (status >= 502 && status <= 504) || text_index(call->code, passing) >= 0;
 }
 
-/* The answer to a Complete begins with 200 and blanks before its outcome is known. */
+/* The answer to a Complete begins with 200 and blanks before its outcome is known.
+ * A PUT that succeeds has no body, so a garbled one is an error that was cut short. */
 static enum attempt read_answer(struct s3_session *session, struct s3_call *call,
                                 struct error *err)
 {
@@ -190,7 +192,8 @@ static enum attempt read_answer(struct s3_session *session, struct s3_call *call
     unsigned line;
     const struct xml_element *root =
         *body ? xml_parse(&session->scratch, body, &line, err) : NULL;
-    bool is_error = root && text_equal(root->name, "Error");
+    bool is_error = root ? text_equal(root->name, "Error")
+                         : *body && text_equal(call->method, "PUT");
     if (call->status / 100 == 2 && !is_error) {
         call->document = root;
         if (!call->answer || (root && text_equal(root->name, call->answer)))

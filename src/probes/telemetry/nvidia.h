@@ -3,9 +3,10 @@
 #pragma once
 
 #include "probes/gpu/sensors.h"
+#include "probes/inventory/nvml_gpu.h"
 #include "probes/telemetry/sampler.h"
 
-enum { LINK_FIELDS = 2 * NVML_API_LINKS };
+enum { LINK_FIELDS = 2 * NVML_MOST_LINKS };
 
 struct nvidia_gpu {
     const struct sensors *sensors;

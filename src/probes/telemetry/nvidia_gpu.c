@@ -90,18 +90,18 @@ static int64_t ask_memory_temperature(struct look *look)
  * packets in place of replays. The first generation that answers is taken. */
 static void find_links(struct look *look, struct nvidia_gpu *gpu)
 {
-    static const struct {
+    unsigned span = nvml_link_span(&look->gpu);
+    const struct {
         unsigned fields[2], links;
     } generations[] = {
-        {{FIELD_NVLINK_ERROR_DL_REPLAY, FIELD_NVLINK_ERROR_DL_RECOVERY},
-         NVML_API_LINKS},
+        {{FIELD_NVLINK_ERROR_DL_REPLAY, FIELD_NVLINK_ERROR_DL_RECOVERY}, span},
         {{FIELD_NVLINK_REPLAY_ERROR_COUNT_TOTAL,
           FIELD_NVLINK_RECOVERY_ERROR_COUNT_TOTAL},
          1},
         {{FIELD_NVLINK_COUNT_RCV_ERRORS, FIELD_NVLINK_COUNT_LINK_RECOVERY_EVENTS},
-         NVML_API_LINKS},
+         span},
     };
-    for (size_t at = 0; at < COUNT_OF(generations) && !gpu->link_count; at++) {
+    for (size_t at = 0; span && at < COUNT_OF(generations) && !gpu->link_count; at++) {
         struct nvml_field fields[LINK_FIELDS];
         unsigned count = 2 * generations[at].links;
         for (unsigned i = 0; i < count; i++)

@@ -94,6 +94,8 @@ void nccl_tuning_read(struct arena *arena, struct nccl_tuning *tuning, const cha
         tuning->sharp.set_up = true;
     } else if (strstr(line, "disabling CollNet")) {
         tuning->sharp.left_out = true;
+    } else if (strstr(line, "Cannot initialize CollNet")) {
+        tuning->sharp.refused = true; /* its channels may have been logged before */
     }
 }
 
