@@ -16,7 +16,8 @@ echo "$*" >>"$NOTES/calls"
 case $* in
 *current-context*) echo lab ;;
 *create*) cat >"$NOTES/job.json"; echo 'Error: no room today' >&2; exit 1 ;;
-*all-namespaces*) [ -z "$BLIND" ] || { echo Forbidden >&2; exit 1; }; echo '{"items": []}' ;;
+*all-namespaces*) [ -z "$BLIND" ] || { echo Forbidden >&2; exit 1; }
+    printf '{"items": [%s]}' "$OTHER_POD" ;;
 *delete*) read -r answer; echo "$answer" >>"$NOTES/answers" ;;
 *localqueues*) echo '{"spec": {"clusterQueue": "c"}}' ;;
 *clusterqueues*) echo "$QUEUE" ;;
@@ -122,6 +123,18 @@ def test_a_template_is_kept_but_for_what_the_test_needs(sd):
     assert (member["env"][0]["value"], "args" in member) == ("1", False)
     assert member["resources"] == {"limits": {"amd.com/gpu": 8}}
     assert job["spec"]["activeDeadlineSeconds"] > pod["activeDeadlineSeconds"] > 0
+
+
+def test_an_init_container_s_gpus_make_a_node_busy(sd):
+    asks = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    pod = {
+        "metadata": {"namespace": "team", "name": "p"},
+        "spec": {"nodeName": "n1", "containers": [{}], "initContainers": [asks]},
+    }
+    section = {"tests": "priority", "kubernetes": {**KUBERNETES, "low": "l", "high": "h"}}
+    gate = run(sd, section, "--approve", OTHER_POD=json.dumps(pod))
+    assert "pod team/p has GPUs on it" in gate["kubernetes-priority"]["reasons"][0]["reason"]
+    assert not (sd.folder / "job.json").exists()
 
 
 def test_kueue(sd):
