@@ -132,7 +132,7 @@ def test_an_init_container_s_gpus_make_a_node_busy(sd):
         "spec": {"nodeName": "n1", "containers": [{}], "initContainers": [asks]},
     }
     section = {"tests": "priority", "kubernetes": {**KUBERNETES, "low": "l", "high": "h"}}
-    gate = run(sd, section, "--approve", OTHER_POD=json.dumps(pod))
+    gate = run(sd, {**section, "watch": "1 s"}, "--approve", OTHER_POD=json.dumps(pod))
     assert "pod team/p has GPUs on it" in gate["kubernetes-priority"]["reasons"][0]["reason"]
     assert not (sd.folder / "job.json").exists()
 
