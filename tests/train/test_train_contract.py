@@ -56,11 +56,29 @@ def test_a_mistake_is_named(sd, train, words):
 def test_jobs_go_from_narrow_to_wide_and_from_short_to_long(sd):
     rate = {"id": "r", "metric": "train.throughput", "min": "1 tokens/s", "repeats": 2}
     assert outline(jobs(sd, [rate], nodes=8, tier="sustained", duration="2 h")) == [
-        ("smoke", "canary", 2), ("smoke", "full", 8),
-        ("benchmark", "sweep", 2), ("benchmark", "sweep", 4),
+        ("benchmark", "sweep", 2), ("smoke", "full", 8), ("benchmark", "sweep", 4),
         ("benchmark", "full", 8), ("benchmark", "full", 8),
         ("benchmark", "data", 8), ("benchmark", "recovery", 8), ("sustained", "full", 8),
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("where", "train"),
+    [
+        (None, {"tier": "smoke"}),
+        (None, {"sweep": [4]}),
+        (None, {"batch": "global"}),
+        (None, {"steps": 19, "warmup": 2}),
+        ({"job": "canary"}, {}),
+        ({"job": "sweep"}, {}),
+        ({"tier": "smoke", "nodes": 2}, {}),
+        ({"ranks": 2}, {}),
+    ],
+)
+def test_the_canary_runs_unless_the_sweep_can_replace_it(sd, where, train):
+    gates = [{"id": "g", "metric": "train.steps", "where": where, "min": 1}] if where else []
+    planned = outline(jobs(sd, gates, nodes=8, **train))
+    assert planned[:2] == [("smoke", "canary", 2), ("smoke", "full", 8)]
 
 
 def test_a_command_gets_neither_the_data_job_nor_a_kill(sd):

@@ -9,7 +9,6 @@
 #include "base/text.h"
 
 enum {
-    CANARY_STEPS = 20,
     SMOKE_SAVE_EVERY = 40,
     RECOVERY_SAVE_EVERY = 20,
     REPEATED_STEPS = 10, /* are done before a stop and again after it */

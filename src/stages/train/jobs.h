@@ -4,6 +4,8 @@
 
 #include "stages/stages.h"
 
+enum { CANARY_STEPS = 20 };
+
 enum train_kind { KIND_CANARY, KIND_SWEEP, KIND_FULL, KIND_DATA, KIND_RECOVERY };
 
 struct train_case {

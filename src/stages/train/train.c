@@ -6,7 +6,7 @@
 #include "tools/train/figures.h"
 
 /* Below this, a failure of the whole costs little more than that of a canary. */
-enum { FEWEST_FOR_A_CANARY = 8 };
+enum { FEWEST_FOR_A_CANARY = 8, CANARY_NODES = 2 };
 
 typedef VEC(struct train_case) case_list;
 
@@ -24,21 +24,58 @@ static void add_case(struct arena *arena, case_list *cases, struct train_case wh
     }
 }
 
+static bool singles_out_small_jobs(const struct gate *gate)
+{
+    const struct term *job = gate_term(gate, "job");
+    return (gate->stages & STAGE_BIT(STAGE_TRAIN)) &&
+           !text_equal(gate->id, "train-sweep") &&
+           (gate_term(gate, "nodes") || gate_term(gate, "ranks") ||
+            (job &&
+             (list_has(&job->values, "canary") || list_has(&job->values, "sweep"))));
+}
+
+/* The sweep's job on the same two nodes shows all that the canary would, and a launch
+ * takes longer than its steps. But it then compiles from nothing, which a gate on that
+ * job might count against it; and with the whole cluster's batch it is not short. */
+static bool sweep_serves_as_canary(const struct contract *contract)
+{
+    const struct train_method *method = &contract->train;
+    bool serves = false;
+    VEC_EACH(count, &method->sweep)
+        serves |= *count == CANARY_NODES;
+    VEC_EACH(gate, &contract->gates)
+        serves &= !singles_out_small_jobs(gate);
+    return serves && method->tier > TIER_SMOKE && !method->fixes_global_batch &&
+           method->steps >= CANARY_STEPS;
+}
+
+static void add_sweep(struct arena *arena, const struct contract *contract,
+                      case_list *cases, int nodes)
+{
+    add_case(arena, cases,
+             (struct train_case){TIER_BENCHMARK, KIND_SWEEP, (size_t)nodes},
+             repeats_asked(contract, "sweep"));
+}
+
 static case_list list_cases(struct arena *arena, const struct contract *contract)
 {
     const struct train_method *method = &contract->train;
     int full = repeats_asked(contract, "full");
     case_list cases = {0};
-    if (contract->cluster.nodes.count >= FEWEST_FOR_A_CANARY)
-        add_case(arena, &cases, (struct train_case){TIER_SMOKE, KIND_CANARY, 2}, 1);
+    bool starts_small = contract->cluster.nodes.count >= FEWEST_FOR_A_CANARY,
+         sweep_leads = starts_small && sweep_serves_as_canary(contract);
+    if (sweep_leads)
+        add_sweep(arena, contract, &cases, CANARY_NODES);
+    else if (starts_small)
+        add_case(arena, &cases,
+                 (struct train_case){TIER_SMOKE, KIND_CANARY, CANARY_NODES}, 1);
     add_case(arena, &cases, (struct train_case){TIER_SMOKE, KIND_FULL},
              method->tier == TIER_SMOKE ? full : 1);
     if (method->tier == TIER_SMOKE)
         return cases;
     VEC_EACH(count, &method->sweep)
-        add_case(arena, &cases,
-                 (struct train_case){TIER_BENCHMARK, KIND_SWEEP, (size_t)*count},
-                 repeats_asked(contract, "sweep"));
+        if (!sweep_leads || *count != CANARY_NODES)
+            add_sweep(arena, contract, &cases, *count);
     add_case(arena, &cases, (struct train_case){TIER_BENCHMARK, KIND_FULL}, full);
     if (train_has_trait(method, "data-job"))
         add_case(arena, &cases, (struct train_case){TIER_BENCHMARK, KIND_DATA},
