@@ -20,6 +20,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import absolute, conclude
+
 Key = tuple[str, str]  # a metric, and its labels
 Value = float | str | None
 
@@ -218,11 +220,16 @@ def time_ratio(executable: str) -> float:
     return ours / theirs
 
 
-def main() -> int:
-    executable = str(Path(sys.argv[1]).resolve())
+def main() -> None:
+    executable = absolute(sys.argv[1])
     differing = check_independently(executable) + check_readers(executable)
-    return 1 if time_ratio(executable) > 1 or differing else 0
+    conclude(
+        {
+            "all values agree": not differing,
+            "no slower than nvidia-smi -q": time_ratio(executable) <= 1,
+        }
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

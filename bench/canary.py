@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from harness import absolute, conclude
+
 TARGET_SECONDS = {"passive": 1, "active": 15}
 CONTRACT = """\
 version: 1
@@ -34,6 +36,7 @@ class Bench:
         self.shakedown, self.folder = shakedown, folder
         self.end = time.monotonic() + limit
         self.has_failed = False
+        self.targets: dict[str, bool] = {}
 
     def seconds_left(self) -> float:
         return self.end - time.monotonic()
@@ -93,12 +96,11 @@ class Bench:
         while len(times) < runs and self.seconds_left() > max(times, default=0):
             times.append(self.canary(form, option))
         is_met = bool(times) and max(times) < TARGET_SECONDS[form]
-        self.has_failed |= not is_met
+        self.targets[f"{form} in under {TARGET_SECONDS[form]} s"] = is_met
         if times:
-            outcome = "met" if is_met else "MISSED"
             print(
                 f"== {form}, {len(times)} runs: median {statistics.median(times):.2f} s, "
-                f"longest {max(times):.2f} s; target {TARGET_SECONDS[form]} s {outcome}"
+                f"longest {max(times):.2f} s"
             )
         else:
             print(f"== {form}: no time was left")
@@ -106,7 +108,7 @@ class Bench:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shakedown", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("shakedown", type=absolute)
     parser.add_argument("--runs", type=int, default=3, help="of each form")
     parser.add_argument("--burn", type=float, default=15, help="seconds, for the baseline")
     parser.add_argument("--limit", type=float, default=110, help="seconds, in all")
@@ -122,7 +124,9 @@ def main() -> None:
         bench.time_form("active", "--approve", args.runs)
         if bench.seconds_left() > TARGET_SECONDS["active"]:
             bench.canary("as a prolog runs it", "--approve", "--only=0")
-    sys.exit(bench.has_failed)
+    if bench.has_failed:
+        sys.exit("a verdict was not the expected one")
+    conclude(bench.targets)
 
 
 if __name__ == "__main__":

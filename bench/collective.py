@@ -17,9 +17,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from harness import conclude
+
 Line = dict[str, Any]
 OPS = ["all_reduce", "all_gather", "reduce_scatter", "alltoall", "sendrecv", "broadcast"]
 LIMIT_S = 120
+MOST_DIFFERENCE = 0.1
 
 
 @dataclass
@@ -28,6 +31,7 @@ class Bench:
     folder: Path
     ranks: int
     options: argparse.Namespace
+    targets: dict[str, bool]
 
     def command(self, *args: str) -> list[str]:
         ours = [self.shakedown, "probe", "collective", "--raw", "--share-gpus"]
@@ -107,6 +111,7 @@ def compare_sweep(bench: Bench) -> None:
         f"sweep {ours:.1f} s (start-up {startup:.1f} s), nccl-tests {theirs:.1f} s: "
         f"{ours / theirs:.2f}"
     )
+    bench.targets[f"{bench.ranks} ranks sweep faster than nccl-tests"] = ours < theirs
 
 
 def compare_large(bench: Bench) -> None:
@@ -129,6 +134,8 @@ def compare_large(bench: Bench) -> None:
             f"{op} {mine:.3f} GB/s, nccl-tests {peer:.3f}: {mine / peer:.3f} "
             f"(ms: {times[0]}; and {times[1]}); {wrong} wrong"
         )
+        target = f"{op} on {bench.ranks} ranks within {MOST_DIFFERENCE:.0%} of nccl-tests"
+        bench.targets[target] = abs(mine / peer - 1) <= MOST_DIFFERENCE and not wrong
 
 
 def signal_last_rank(bench: Bench, number: signal.Signals) -> None:
@@ -173,9 +180,11 @@ def main() -> None:
     parser.add_argument("--iterations", type=int, default=20)
     parser.add_argument("--starts", type=int, default=5)
     options = parser.parse_args()
+    targets: dict[str, bool] = {}
     for ranks in options.ranks:
         for part in options.parts:
-            parts[part](Bench(options.shakedown, options.folder.resolve(), ranks, options))
+            parts[part](Bench(options.shakedown, options.folder.resolve(), ranks, options, targets))
+    conclude(targets)
 
 
 if __name__ == "__main__":

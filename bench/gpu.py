@@ -11,24 +11,13 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
-Run = dict[str, Any]
+from harness import Run, absolute, conclude, gpu_value, probe
+
+Ratios = dict[str, float]
+LEAST_RATIO = 0.9
 ROUNDS = 3
 FLIPPED_BITS = {"gpu-burn": 32 * (8192 * 5000 + 1234) + 3, "gpu-memory": 8 * 50_000_000_000 + 5}
-
-
-def probe(shakedown: str, *args: str) -> Run:
-    output = subprocess.run([shakedown, "probe", "--json", *args], capture_output=True, check=False)
-    run: Run = json.loads(output.stdout)
-    return run
-
-
-def value(run: Run, metric: str, **labels: str) -> float:
-    for each in run["measurements"]:
-        if each["metric"] == metric and {"gpu": 0, **labels}.items() <= each["labels"].items():
-            return float(each["value"])
-    sys.exit(f"no {metric} {labels} in a run that is {run['status']}: {run.get('reason')}")
 
 
 def sound(run: Run) -> Run:
@@ -48,25 +37,30 @@ def loaded_watts(command: list[str], folder: Path) -> float:
     return statistics.median(float(row[0]) for row in rows if len(row) == 2 and float(row[1]) > 90)
 
 
-def compare_checking(shakedown: str, duration: str) -> None:
+def compare_checking(shakedown: str, duration: str) -> Ratios:
     checked, unchecked = [], []
     for _ in range(ROUNDS):
-        unchecked.append(value(probe(shakedown, "gpu-burn", duration, "--unchecked"), "burn.rate"))
-        checked.append(value(sound(probe(shakedown, "gpu-burn", duration)), "burn.rate"))
+        unchecked.append(
+            gpu_value(probe(shakedown, "gpu-burn", duration, "--unchecked"), "burn.rate")
+        )
+        checked.append(gpu_value(sound(probe(shakedown, "gpu-burn", duration)), "burn.rate"))
     ours, theirs = statistics.median(checked), statistics.median(unchecked)
     print(f"BF16 checked {ours:.0f}, unchecked {theirs:.0f} TFLOP/s: {ours / theirs:.3f}")
     for datatype in ("fp8", "tf32"):
         run = sound(probe(shakedown, "gpu-burn", "--duration=4s", f"--datatype={datatype}"))
-        print(f"{datatype} checked {value(run, 'burn.rate'):.0f} TFLOP/s")
+        print(f"{datatype} checked {gpu_value(run, 'burn.rate'):.0f} TFLOP/s")
+    return {"the checked rate": ours / theirs}
 
 
-def compare_power(shakedown: str, peer: Path, seconds: int) -> None:
+def compare_power(shakedown: str, peer: Path, seconds: int) -> Ratios:
     theirs = loaded_watts([str(peer), "-tc", str(seconds)], peer.parent)
     ours = loaded_watts([shakedown, "probe", "gpu-burn", f"--duration={seconds}s"], peer.parent)
     print(f"power {ours:.0f} W, gpu-burn -tc {theirs:.0f} W: {ours / theirs:.3f}")
+    return {"power": ours / theirs}
 
 
-def compare_copies(shakedown: str, ours: Run, peer: Path) -> None:
+def compare_copies(shakedown: str, ours: Run, peer: Path) -> Ratios:
+    ratios = {}
     cases = [
         f"{op}_memcpy_{by}" for op in ("host_to_device", "device_to_host") for by in ("ce", "sm")
     ]
@@ -82,13 +76,15 @@ def compare_copies(shakedown: str, ours: Run, peer: Path) -> None:
     for op in ("host_to_device", "device_to_host"):
         for method in ("copy-engine", "kernel"):
             labels = {"op": op, "method": method, "direction": "one-way"}
-            mine, other = (value(run, "copy.bandwidth", **labels) for run in (ours, theirs))
+            mine, other = (gpu_value(run, "copy.bandwidth", **labels) for run in (ours, theirs))
             print(f"{op} by {method} {mine:.1f}, nvbandwidth {other:.1f} GB/s: {mine / other:.3f}")
+            ratios[f"{op} by {method}"] = mine / other
+    return ratios
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shakedown", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("shakedown", type=absolute)
     parser.add_argument("--gpu-burn", type=lambda path: Path(path).resolve())
     parser.add_argument("--nvbandwidth", type=lambda path: Path(path).resolve())
     parser.add_argument("--seconds", type=int, default=15)
@@ -105,17 +101,24 @@ def main() -> None:
     for each in burn["measurements"]:
         if each["metric"].startswith("cuda."):
             print(f"  {each['labels']['library']} {each['value']}")
-    rate, bandwidth = value(memory, "vram.test_rate"), value(memory, "vram.bandwidth")
+    rate, bandwidth = gpu_value(memory, "vram.test_rate"), gpu_value(memory, "vram.bandwidth")
     print(f"memory test {rate:.0f}, device copy {bandwidth:.0f} GB/s: {rate / bandwidth:.3f}")
-    print(f"  over {value(memory, 'vram.coverage'):.1f}% of free memory")
-    compare_checking(args.shakedown, f"--duration={args.seconds}s")
+    print(f"  over {gpu_value(memory, 'vram.coverage'):.1f}% of free memory")
+    ratios = {"the memory test": rate / bandwidth}
+    ratios |= compare_checking(args.shakedown, f"--duration={args.seconds}s")
     if args.gpu_burn:
-        compare_power(args.shakedown, args.gpu_burn, args.seconds)
+        ratios |= compare_power(args.shakedown, args.gpu_burn, args.seconds)
     if args.nvbandwidth:
-        compare_copies(args.shakedown, copy, args.nvbandwidth)
+        ratios |= compare_copies(args.shakedown, copy, args.nvbandwidth)
     for name, bit in FLIPPED_BITS.items():
         run = probe(args.shakedown, name, f"--flip=0:{bit}")
         print(f"{name} with bit {bit} flipped: {run['status']}: {run.get('reason')}")
+    conclude(
+        {
+            f"{name} at {LEAST_RATIO} of its peer's": ratio >= LEAST_RATIO
+            for name, ratio in ratios.items()
+        }
+    )
 
 
 if __name__ == "__main__":

@@ -15,9 +15,7 @@ import argparse
 import json
 import math
 import os
-import resource
 import subprocess
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -25,7 +23,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-SERVER = Path(__file__).with_name("inference_server.c")
+from harness import children_cpu_seconds, compile_c, conclude
+
 STREAMS, STREAM_S, LOAD_S = 2000, 10, 30
 MEDIAN_GOAL_MS, LAG_GOAL_MS = 2, 5
 
@@ -59,15 +58,15 @@ class Rig:
         ):
             assert server.stdout
             probe += ["--url", f"http://127.0.0.1:{int(server.stdout.readline())}"]
-            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            before = children_cpu_seconds()
             run = subprocess.run([*probe, "--model", "bench", *flags.split()], stdout=output)
-            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            cpu_s = children_cpu_seconds() - before
             stamps = [line.split() for line in server.communicate()[0].splitlines()]
         return Outcome(
             run.returncode,
             (self.folder / "output").read_text(),
             {int(index): int(time) for index, time in stamps},
-            after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
+            cpu_s,
         )
 
     def record(self) -> dict[str, Any]:
@@ -137,7 +136,7 @@ def overload(rig: Rig) -> bool:
     return outcome.status == 4 and bool(said)
 
 
-def main() -> int:
+def main() -> None:
     parts = {part.__name__: part for part in (medians, streams, overload)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shakedown", type=Path)
@@ -146,18 +145,15 @@ def main() -> int:
     args = parser.parse_args()
     if len(os.sched_getaffinity(0)) < 2 or set(args.parts) - set(parts):
         parser.error(f"it needs two cores, and its parts are {', '.join(parts)}")
-    missed = []
+    targets = {}
     with tempfile.TemporaryDirectory() as name:
         rig = Rig(args.shakedown.resolve(), Path(name), args.gap_ms)
-        build = ["cc", "-O2", "-D_GNU_SOURCE", "-o", f"{name}/server", str(SERVER)]
-        subprocess.run(build, check=True)
+        compile_c("inference_server.c", rig.folder / "server", "-D_GNU_SOURCE")
         for part in args.parts:
             print(part, flush=True)
-            if not parts[part](rig):
-                missed.append(part)
-    print(f"missed: {', '.join(missed)}" if missed else "all met")
-    return int(bool(missed))
+            targets[part] = parts[part](rig)
+    conclude(targets)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

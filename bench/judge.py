@@ -10,11 +10,11 @@ import argparse
 import json
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from harness import absolute, conclude, measure
 
 METRICS = 200
 SLOW_NODES = (7, 500, 1000)
@@ -48,19 +48,6 @@ def make_fleet(nodes: int) -> list[list[float]]:
     return fleet
 
 
-def measure(command: list[str], folder: Path, repeats: int) -> tuple[float, float, str]:
-    """Median seconds, peak MiB and the output. GNU time keeps our own memory out of the peak."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = subprocess.run(
-            ["time", "-f", "%M", "-o", "peak", *command], cwd=folder, capture_output=True, text=True
-        )
-        seconds.append(time.perf_counter() - start)
-    peak_kib = int((folder / "peak").read_text().split()[-1])
-    return statistics.median(seconds), peak_kib / 1024, result.stdout
-
-
 def run_ours(executable: Path, fleet: list[list[float]], folder: Path) -> tuple[float, float]:
     (folder / "contract.yaml").write_text(CONTRACT.format(last=len(fleet) - 1))
     with open(folder / "fleet.csv", "w") as table:
@@ -70,11 +57,13 @@ def run_ours(executable: Path, fleet: list[list[float]], folder: Path) -> tuple[
                 f"site.m{m},{v:.3f},GB/s,gpu{node:05}\n" for m, v in enumerate(figures)
             )
     command = [str(executable), "judge", "--json", "--contract", "contract.yaml", "fleet.csv"]
-    seconds, mib, output = measure(command, folder, repeats=7)
-    blamed = sorted(entry["labels"]["node"] for entry in json.loads(output)["gates"][0]["failures"])
+    cost = measure(command, folder, repeats=7)
+    blamed = sorted(
+        entry["labels"]["node"] for entry in json.loads(cost.output)["gates"][0]["failures"]
+    )
     if blamed != [f"gpu{node:05}" for node in SLOW_NODES]:
         sys.exit(f"Shakedown blamed {blamed}")
-    return seconds, mib
+    return cost.seconds, cost.mib
 
 
 def run_superbench(python: str, fleet: list[list[float]], folder: Path) -> tuple[float, float]:
@@ -90,11 +79,11 @@ def run_superbench(python: str, fleet: list[list[float]], folder: Path) -> tuple
                 file=raw,
             )
     (folder / "out").mkdir()
-    seconds, mib, _ = measure([python, "-c", SUPERBENCH_CALL], folder, repeats=1)
+    cost = measure([python, "-c", SUPERBENCH_CALL], folder)
     summary = (folder / "out" / "diagnosis_summary.json").read_text()
     if not all(f"gpu{node:05}" in summary for node in SLOW_NODES):
         sys.exit("SuperBench did not find the slow nodes")
-    return seconds, mib
+    return cost.seconds, cost.mib
 
 
 def show(who: str, nodes: int, seconds: float, mib: float, remark: str = "") -> None:
@@ -104,8 +93,10 @@ def show(who: str, nodes: int, seconds: float, mib: float, remark: str = "") -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Judge a fleet against its median.")
     parser.add_argument("executable", type=Path)
-    parser.add_argument("--superbench", metavar="PYTHON")
+    parser.add_argument("--superbench", metavar="PYTHON", type=absolute)
+    parser.add_argument("--no-tenfold", action="store_true", help="leave out 10,240 nodes")
     args = parser.parse_args()
+    targets = {}
     with tempfile.TemporaryDirectory() as name:
         fleet, folder = make_fleet(1024), Path(name)
         seconds, mib = run_ours(args.executable.resolve(), fleet, folder)
@@ -114,8 +105,13 @@ def main() -> None:
             peer_seconds, peer_mib = run_superbench(args.superbench, fleet, folder)
             ratios = f"{peer_seconds / seconds:.0f} x the time, {peer_mib / mib:.1f} x the memory"
             show("SuperBench", 1024, peer_seconds, peer_mib, ratios)
-        tenfold, mib = run_ours(args.executable.resolve(), make_fleet(10240), folder)
-        show("Shakedown", 10240, tenfold, mib, f"{tenfold / seconds:.1f} x the time")
+            targets["faster and smaller than SuperBench"] = (
+                seconds < peer_seconds and mib < peer_mib
+            )
+        if not args.no_tenfold:
+            tenfold, mib = run_ours(args.executable.resolve(), make_fleet(10240), folder)
+            show("Shakedown", 10240, tenfold, mib, f"{tenfold / seconds:.1f} x the time")
+    conclude(targets)
 
 
 if __name__ == "__main__":

@@ -204,5 +204,9 @@ int main(int argc, char **argv)
     struct score score = {0};
     for (int64_t i = 0; i < fabrics; i++)
         try_fabric(&score, (uint64_t)first + (uint64_t)i);
-    return print_score(&score, fabrics) ? 0 : 1;
+    bool is_met = print_score(&score, fabrics);
+    printf(
+        "target %s: precision and recall of 0.98, and 0.99 of healthy fabrics clean\n",
+        is_met ? "met" : "MISSED");
+    return is_met ? 0 : 1;
 }

@@ -12,9 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from judge import measure
+from harness import absolute, measure
 
-NODES, RAILS, PER_LEAF = 512, 8, 16
+RAILS, PER_LEAF = 8, 16
 FAULTS = {("port", "gpu007", None, 3), ("uplink", None, "leaf5-r1", None), ("rail", None, None, 6)}
 
 
@@ -26,37 +26,38 @@ def rate(a: int, b: int, rail: int) -> float:
     return 320 if rail == 6 else 390
 
 
-def write_files(folder: Path) -> None:
+def write_files(folder: Path, nodes: int) -> None:
     rng = random.Random(1)
     with open(folder / "leaves.csv", "w") as table:
         table.write("node,rail,leaf\n")
         table.writelines(
             f"gpu{node:03},{rail},leaf{node // PER_LEAF}-r{rail}\n"
-            for node, rail in itertools.product(range(NODES), range(RAILS))
+            for node, rail in itertools.product(range(nodes), range(RAILS))
         )
     with open(folder / "pairs.csv", "w") as table:
         table.write("metric,value,unit,node,rail,peer,peer_rail\n")
         table.writelines(
             f"rdma.bandwidth,{rate(a, b, rail) * rng.gauss(1, 0.015):.2f},Gb/s,"
             f"gpu{a:03},{rail},gpu{b:03},{rail}\n"
-            for a, b in itertools.combinations(range(NODES), 2)
+            for a, b in itertools.combinations(range(nodes), 2)
             for rail in range(RAILS)
         )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Locate faults in a million measurements.")
-    parser.add_argument("executable", type=Path)
-    executable = str(parser.parse_args().executable.resolve())
+    parser.add_argument("executable", type=absolute)
+    parser.add_argument("--nodes", type=int, default=512, help="96 or more")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        write_files(Path(name))
-        command = [executable, "locate", "--json", "--topology", "leaves.csv", "pairs.csv"]
-        seconds, mib, output = measure(command, Path(name), repeats=5)
-    result = json.loads(output)
+        write_files(Path(name), args.nodes)
+        command = [args.executable, "locate", "--json", "--topology", "leaves.csv", "pairs.csv"]
+        cost = measure(command, Path(name), repeats=5)
+    result = json.loads(cost.output)
     named = {tuple(map(each.get, ("kind", "node", "leaf", "rail"))) for each in result["suspects"]}
     if named != FAULTS:
         sys.exit(f"Shakedown named {named}")
-    print(f"{result['measurements']} measurements: {seconds:.2f} s, {mib:.0f} MiB")
+    print(f"{result['measurements']} measurements: {cost.seconds:.2f} s, {cost.mib:.0f} MiB")
 
 
 if __name__ == "__main__":

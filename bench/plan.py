@@ -7,70 +7,55 @@ Exits 1 if all pairs take 2 s or more.
 """
 
 import argparse
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-NODES = 4096
+from harness import conclude, measure
+
 RAILS = 8
 LEAF = 32
 LIMIT_S = 2.0
 
 
-def write_topology(path: Path) -> None:
+def write_topology(path: Path, nodes: int) -> None:
     with open(path, "w") as table:
         table.write("node,rail,leaf,rack\n")
-        for node in range(NODES):
+        for node in range(nodes):
             table.writelines(
                 f"gpu{node:04},{rail},leaf{rail}-{node // LEAF},rack{node // 4}\n"
                 for rail in range(RAILS)
             )
 
 
-def measure(command: list[str], folder: Path) -> tuple[float, float]:
-    """Median seconds and peak MiB, with the output going to a file."""
-    seconds = []
-    for _ in range(5):
-        with open(folder / "plan.json", "wb") as out:
-            start = time.perf_counter()
-            subprocess.run(
-                ["time", "-f", "%M", "-o", "peak", *command], cwd=folder, stdout=out, check=True
-            )
-            seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), int((folder / "peak").read_text()) / 1024
-
-
-def run(executable: Path, coverage: str, folder: Path) -> tuple[float, int]:
+def run(executable: Path, nodes: int, coverage: str, folder: Path) -> tuple[float, int]:
     """Seconds, and the pairs that were printed."""
-    command = [str(executable), "plan", "--json", "--nodes", f"gpu[0000-{NODES - 1}]"]
+    command = [str(executable), "plan", "--json", "--nodes", f"gpu[0000-{nodes - 1}]"]
     command += ["--rails", str(RAILS), "--coverage", coverage, "--topology", "rails.csv"]
-    seconds, mib = measure(command, folder)
-    output = (folder / "plan.json").read_bytes()
-    rounds, pairs = output.count(b'[["gpu'), output.count(b'","gpu')
+    cost = measure(command, folder, repeats=5)
+    rounds, pairs = cost.output.count('[["gpu'), cost.output.count('","gpu')
     print(
-        f"{coverage:10}{rounds:5} rounds {pairs:8} pairs {len(output) / 1e6:6.1f} MB: "
-        f"{seconds:6.3f} s {mib:5.1f} MiB"
+        f"{coverage:10}{rounds:5} rounds {pairs:8} pairs {len(cost.output) / 1e6:6.1f} MB: "
+        f"{cost.seconds:6.3f} s {cost.mib:5.1f} MiB"
     )
-    return seconds, pairs
+    return cost.seconds, pairs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Plan the pairs of 4,096 nodes.")
     parser.add_argument("executable", type=Path)
-    executable = parser.parse_args().executable.resolve()
+    parser.add_argument("--nodes", type=int, default=4096)
+    args = parser.parse_args()
+    executable, nodes = args.executable.resolve(), args.nodes
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        write_topology(folder / "rails.csv")
-        run(executable, "smoke", folder)
-        run(executable, "topology", folder)
-        seconds, pairs = run(executable, "all-pairs", folder)
-    if pairs != NODES * (NODES - 1) // 2:
+        write_topology(folder / "rails.csv", nodes)
+        run(executable, nodes, "smoke", folder)
+        run(executable, nodes, "topology", folder)
+        seconds, pairs = run(executable, nodes, "all-pairs", folder)
+    if pairs != nodes * (nodes - 1) // 2:
         sys.exit(f"all-pairs printed {pairs} pairs")
-    if seconds >= LIMIT_S:
-        sys.exit(f"all-pairs took {seconds:.2f} s, and the limit is {LIMIT_S} s")
+    conclude({f"all pairs in under {LIMIT_S:g} s": seconds < LIMIT_S})
 
 
 if __name__ == "__main__":

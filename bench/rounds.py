@@ -8,16 +8,14 @@ A stand-in for perftest meets its peer and reports at once, so all the time is o
 
 import argparse
 import json
-import resource
 import shutil
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-NODES = 64
+from harness import compile_c, measure
+
 REPEATS = 3
-STAND_IN = Path(__file__).with_name("instant_perftest.c")
 CONTRACT = """\
 version: 1
 site: {{env: {{PATH: "{folder}", STAMPS: "{folder}/stamps"}}}}
@@ -30,34 +28,33 @@ gates: [{{id: write, metric: rdma.bandwidth, each: pair, min: 1 Gb/s}}]
 """
 
 
-def measure(executable: Path, folder: Path) -> tuple[float, float]:
+def time_rounds(executable: Path, nodes: int, folder: Path) -> tuple[float, float]:
     """Seconds a round: on the clock, and of processor time in all processes."""
     shutil.rmtree(folder / "ev", ignore_errors=True)
     (folder / "stamps").unlink(missing_ok=True)
     run = [str(executable), "run", "--json", "--rehearse", "--out", "ev", "--contract", "c.yaml"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.run(run, cwd=folder, capture_output=True, text=True).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if json.loads(output)["verdict"] != "accept":
+    cost = measure(run, folder)
+    if json.loads(cost.output)["verdict"] != "accept":
         raise SystemExit("not every pair was tested")
-    starts = sorted(map(float, (folder / "stamps").read_text().split()))[:: NODES // 2]
-    busy = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    return (starts[-1] - starts[0]) / (len(starts) - 1), busy / len(starts)
+    starts = sorted(map(float, (folder / "stamps").read_text().split()))[:: nodes // 2]
+    return (starts[-1] - starts[0]) / (len(starts) - 1), cost.cpu_seconds / len(starts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("executable", type=Path)
-    executable = parser.parse_args().executable.resolve()
+    parser.add_argument("--nodes", type=int, default=64, help="an even number, from 4")
+    args = parser.parse_args()
+    executable, nodes = args.executable.resolve(), args.nodes
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(["cc", "-O2", "-static", "-o", folder / "ib_write_bw", STAND_IN], check=True)
+        compile_c("instant_perftest.c", folder / "ib_write_bw", "-static")
         (folder / "ib_write_lat").symlink_to("ib_write_bw")
-        (folder / "c.yaml").write_text(CONTRACT.format(folder=folder, nodes=NODES))
-        runs = [measure(executable, folder) for _ in range(REPEATS)]
+        (folder / "c.yaml").write_text(CONTRACT.format(folder=folder, nodes=nodes))
+        runs = [time_rounds(executable, nodes, folder) for _ in range(REPEATS)]
     wall, busy = (statistics.median(figures) for figures in zip(*runs, strict=True))
-    print(f"{NODES} local agents, {NODES // 2} pairs a round: {1000 * wall:.0f} ms a round")
-    print(f"  processor time of each node and round: {1000 * busy / NODES:.1f} ms at most")
+    print(f"{nodes} local agents, {nodes // 2} pairs a round: {1000 * wall:.0f} ms a round")
+    print(f"  processor time of each node and round: {1000 * busy / nodes:.1f} ms at most")
 
 
 if __name__ == "__main__":

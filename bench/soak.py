@@ -16,7 +16,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from harness import ROOT, Cost, absolute, conclude, measure
+
+sys.path.insert(0, str(ROOT / "tests"))
 
 from planted_soaks import KINDS, blamed, demo_options, mistake  # noqa: E402
 
@@ -35,9 +37,9 @@ def try_seed(args: argparse.Namespace, kind: str | None, seed: int) -> str | Non
         return mistake(json.loads(result.stdout), result.stderr, Path(folder, "ev"))
 
 
-def seeds(args: argparse.Namespace) -> bool:
+def seeds(args: argparse.Namespace) -> dict[str, bool]:
     print(f"{args.seeds} soaks of {args.hours} h on {args.nodes} nodes, for each:")
-    is_met = True
+    targets = {}
     for name in args.kind or ["healthy", *KINDS]:
         kind = None if name == "healthy" else name
         wrong = {}
@@ -48,47 +50,49 @@ def seeds(args: argparse.Namespace) -> bool:
         print(f"{name:15}{args.seeds - len(wrong):5} {outcome}", flush=True)
         for seed, what in wrong.items():
             print(f"    seed {seed}: {what}", flush=True)
-        is_met &= len(wrong) <= (0 if kind else MOST_FALSE_ALARMS * args.seeds)
-    return is_met
+        target = (
+            f"every {name} is placed"
+            if kind
+            else f"at most {MOST_FALSE_ALARMS:.0%} of false alarms"
+        )
+        targets[target] = len(wrong) <= (0 if kind else MOST_FALSE_ALARMS * args.seeds)
+    return targets
 
 
-def measure(title: str, command: list[str], folder: Path) -> tuple[float, float, str, str]:
-    """Seconds, peak MiB and both outputs. GNU time keeps our own memory out of the peak."""
-    timed = ["time", "-f", "%e %U %S %M", "-o", "cost", *command]
-    result = subprocess.run(timed, cwd=folder, capture_output=True, text=True)
-    if not result.stdout:
-        sys.exit(result.stderr)
-    wall, user, system, kib = map(float, (folder / "cost").read_text().split()[-4:])
-    print(f"{title:8}{wall:7.1f} s, {user + system:5.1f} s of CPU, {kib / 1024:4.0f} MiB")
-    return wall, kib / 1024, result.stdout, result.stderr
+def show_cost(title: str, command: list[str], folder: Path) -> Cost:
+    cost = measure(command, folder)
+    print(f"{title:8}{cost.seconds:7.1f} s, {cost.cpu_seconds:5.1f} s of CPU, {cost.mib:4.0f} MiB")
+    return cost
 
 
-def scale(args: argparse.Namespace) -> bool:
+def scale(args: argparse.Namespace) -> dict[str, bool]:
     samples = args.nodes * args.hours * SAMPLES_A_NODE_HOUR
     print(f"{args.hours} h on {args.nodes} nodes: {samples / 1e6:.0f} million samples of GPUs")
     demo = demo_options(AT_SCALE[0], args.nodes, args.hours, args.first)
     demo += [f"--fault={kind}" for kind in AT_SCALE[1:]]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        *_, listing = measure("demo", [args.executable, *demo, "--out", "ev"], folder)
-        seconds, mib, output, _ = measure(
-            "judge", [args.executable, "judge", "--json", "ev"], folder
-        )
+        listing = show_cost("demo", [args.executable, *demo, "--out", "ev"], folder).errors
+        cost = show_cost("judge", [args.executable, "judge", "--json", "ev"], folder)
         size = sum(path.stat().st_size for path in folder.glob("ev/soak/*/raw/stream.log"))
     planted = {
         (node, f"GPU {number}" if sort == "GPU" else f"mlx5_{number}")
         for node, sort, number in re.findall(r"  (sim\d+)  .*?(GPU|rail) (\d)", listing)
     }
-    places = blamed(json.loads(output)) - {(node, None) for node, _ in planted}
+    places = blamed(json.loads(cost.output)) - {(node, None) for node, _ in planted}
     print(f"stream  {size / 1e6:.0f} MB")
     print(f"placed  {len(planted & places)} of {len(planted)} faults")
     print(f"blamed  {len(places - planted)} healthy parts", *list(places - planted)[:5])
-    return seconds < MOST_SECONDS and mib < MOST_MIB and places == planted
+    return {
+        f"judged in under {MOST_SECONDS} s": cost.seconds < MOST_SECONDS,
+        f"under {MOST_MIB} MiB": cost.mib < MOST_MIB,
+        "just the faults are placed": places == planted,
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Judge simulated soaks.")
-    parser.add_argument("executable", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("executable", type=absolute)
     parser.add_argument("mode", choices=["seeds", "scale"])
     parser.add_argument("--nodes", type=int)
     parser.add_argument("--hours", type=int, default=24)
@@ -97,7 +101,7 @@ def main() -> None:
     parser.add_argument("--kind", action="append", choices=["healthy", *KINDS])
     args = parser.parse_args()
     args.nodes = args.nodes or (4 if args.mode == "seeds" else 1024)
-    sys.exit(0 if (seeds if args.mode == "seeds" else scale)(args) else 1)
+    conclude((seeds if args.mode == "seeds" else scale)(args))
 
 
 if __name__ == "__main__":

@@ -14,6 +14,8 @@ import subprocess
 import sys
 import tempfile
 
+from harness import conclude
+
 Rates = dict[str, float]
 GOAL = 0.9
 
@@ -48,7 +50,7 @@ def fio(args: argparse.Namespace) -> Rates:
     return rates
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("shakedown", "fio", "folder"):
         parser.add_argument(name)
@@ -69,8 +71,8 @@ def main() -> int:
             print(f"{way:5} {name:4} {medians[-1]:6.2f} GB/s ({spread})")
         ratios.append(medians[0] / medians[1])
         print(f"{way:5} ratio {ratios[-1]:5.2f}")
-    return int(min(ratios) < GOAL)
+    conclude({f"{GOAL} of fio's rates": min(ratios) >= GOAL})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

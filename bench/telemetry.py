@@ -15,7 +15,8 @@ import tempfile
 import threading
 import time
 from datetime import datetime
-from pathlib import Path
+
+from harness import absolute, conclude, gpu_value, probe
 
 Sample = tuple[float, dict[str, float | None]]
 
@@ -89,11 +90,7 @@ class Sampler:
 
 
 def burn(shakedown: str, seconds: float) -> float:
-    result = run(shakedown, "probe", "gpu-burn", "--json", f"--duration={seconds}s")
-    for each in json.loads(result.stdout or "{}").get("measurements", []):
-        if each["metric"] == "burn.rate" and each["labels"].get("gpu") == 0:
-            return float(each["value"])
-    sys.exit(f"the burn gave no rate: {result.stdout[:600]} {result.stderr[:600]}")
+    return gpu_value(probe(shakedown, "gpu-burn", f"--duration={seconds}s"), "burn.rate")
 
 
 def parse_smi(text: str, columns: list[str]) -> list[Sample]:
@@ -191,7 +188,7 @@ def compare_rates(shakedown: str, seconds: float, deadline: float) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shakedown", type=lambda path: str(Path(path).resolve()))
+    parser.add_argument("shakedown", type=absolute)
     parser.add_argument("--seconds", type=float, default=8, help="of each burn that is compared")
     args = parser.parse_args()
     deadline = time.monotonic() + BUDGET_S
@@ -199,7 +196,7 @@ def main() -> None:
     agrees = compare_columns(args.shakedown, 3 * args.seconds)
     sys.stdout.flush()
     is_cheap = compare_rates(args.shakedown, args.seconds, deadline)
-    sys.exit(0 if agrees and is_cheap else 1)
+    conclude({"all columns agree": agrees, "it costs a burn under 1%": is_cheap})
 
 
 if __name__ == "__main__":

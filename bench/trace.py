@@ -12,12 +12,12 @@ import gzip
 import json
 import random
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+from harness import conclude, measure
 
 LEAST_MB_S = 150
 MOST_MEMORY_SHARE = 0.1
@@ -133,25 +133,12 @@ def check(output: str, steps: int) -> None:
             sys.exit(f"{key} is {found[key]}, and should be {microseconds(wanted)}")
 
 
-def measure(executable: Path, path: Path, steps: int) -> tuple[float, float]:
-    """Median CPU seconds, and peak bytes. GNU time keeps our own memory out of the peak."""
-    seconds, peak = [], 0.0
-    for _ in range(REPEATS):
-        command = ["time", "-f", "%U %S %M", str(executable), "trace", "--json", str(path)]
-        result = subprocess.run(command, capture_output=True, text=True, check=True)
-        check(result.stdout, steps)
-        user, system, kib = map(float, result.stderr.split()[-3:])
-        seconds.append(user + system)
-        peak = max(peak, kib * 1024)
-    return statistics.median(seconds), peak
-
-
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description="Read a large profiler trace.")
     parser.add_argument("executable", type=Path)
     parser.add_argument("--gigabytes", type=float, default=1)
     args = parser.parse_args()
-    missed = False
+    targets = {}
     with tempfile.TemporaryDirectory() as name:
         plain, packed = Path(name) / "trace.json", Path(name) / "trace.json.gz"
         steps = generate(plain, args.gigabytes * 1e9)
@@ -159,16 +146,23 @@ def main() -> int:
             shutil.copyfileobj(source, target)
         size = plain.stat().st_size
         for path in (plain, packed):
-            seconds, peak = measure(args.executable.resolve(), path, steps)
+            cost = measure(
+                [args.executable.resolve(), "trace", "--json", path], path.parent, REPEATS
+            )
+            check(cost.output, steps)
+            seconds, peak = cost.cpu_seconds, cost.mib * 2**20
             rate = size / 1e6 / seconds
             print(
                 f"{path.name:14}{path.stat().st_size / 1e6:6.0f} MB, {steps} steps: "
                 f"{seconds:5.2f} CPU s, {rate:4.0f} MB/s of JSON, "
                 f"{peak / 1e6:.0f} MB of memory ({peak / size:.1%})"
             )
-            missed |= rate < LEAST_MB_S or peak > size * MOST_MEMORY_SHARE
-    return int(missed)
+            targets[f"{path.name} at {LEAST_MB_S} MB/s"] = rate >= LEAST_MB_S
+            targets[f"{path.name} in {MOST_MEMORY_SHARE:.0%} of the JSON's size"] = (
+                peak <= size * MOST_MEMORY_SHARE
+            )
+    conclude(targets)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -18,9 +18,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from harness import ROOT, conclude
+
 Event = dict[str, Any]
-JOB = Path(__file__).resolve().parent.parent / "workloads" / "train"
+JOB = ROOT / "workloads" / "train"
 WARMUP = 15
+MOST_COST = 0.02
 H100_BF16_TFLOPS = 989
 
 
@@ -107,6 +110,8 @@ def compare(settings: dict[str, Any], steps: int, rounds: int, peak: float) -> N
         print(f"{name}: {each} ms a step, {rate:,.0f} tokens/s{share}")
     cost = statistics.median(recorded) / statistics.median(bare) - 1
     print(f"loader and recording: {cost:+.2%}; loss {first['loss']:.3f} to {last['loss']:.3f}")
+    if settings["device"] != "cpu":
+        conclude({f"loader and recording cost under {MOST_COST:.0%}": cost < MOST_COST})
 
 
 def two_sharded_ranks(settings: dict[str, Any]) -> None:
