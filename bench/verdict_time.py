@@ -257,7 +257,7 @@ def show_cluster(
     counts, total = Counter(stage for stage, _ in steps), sum(parts.values())
     print(f"\n{nodes} nodes, CALCULATED")
     for name, seconds in parts.items():
-        planned = f"{counts[name]:4} steps" if name in counts else ""
+        planned = f"  steps: {counts[name]}" if name in counts else ""
         print(f"  {name:11}{seconds:6.0f} s {seconds / total:4.0%}{planned}")
     print(f"  of train, {model.launches} launches take {model.launching_s:.0f} s")
     print(f"  in all {total / 60:.1f} min: 1/{RUNBOOK_S / total:.0f} of a runbook's two days")
@@ -292,9 +292,8 @@ def main() -> None:
     for kind, table in [("measured", MEASURED), ("gate", GATED), ("assumed", ASSUMED)]:
         for name, (value, unit, meaning) in table.items():
             inputs[name] = given.get(name, value)
-            print(
-                f"{'given' if name in given else kind:9}{name:14}{inputs[name]:7g} {unit:5}{meaning}"
-            )
+            origin = "given" if name in given else kind
+            print(f"{origin:9}{name:14}{inputs[name]:7g} {unit:5}{meaning}")
     with tempfile.TemporaryDirectory() as name:
         controller = time_controller(args.executable, args.simulate, Path(name))
         for nodes in args.nodes:
