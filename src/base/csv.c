@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { HEADER_SEARCH_LINES = 100, HEADER_LIMIT = 16384, NUMBER_LIMIT = 64 };
+enum { HEADER_SEARCH_LINES = 100, HEADER_SEARCH_BYTES = 16384, NUMBER_LIMIT = 64 };
 
 static bool looks_like_formula(const char *text)
 {
@@ -36,31 +36,52 @@ static char *skip_padding(const struct csv *csv, char *at)
     return at;
 }
 
+/* Returns 1 if another cell follows in the row, 0 if not, or -1. */
+static int read_cell(struct csv *csv, char **cell, struct error *err)
+{
+    char *start = skip_padding(csv, csv->next), *at = start;
+    if (*start == '"') {
+        if (!(at = take_quoted(csv, start)))
+            return error_set(err, "a quote is never closed");
+        at = skip_padding(csv, at);
+        if (*at && *at != '\n' && *at != csv->delimiter)
+            return error_set(err, "text follows a closing quote");
+    }
+    while (*at && *at != '\n' && *at != csv->delimiter)
+        at++;
+    char ending = *at;
+    *at = '\0';
+    csv->next = at + (ending != '\0');
+    start = text_trim(start);
+    *cell = start + (*start == '\'' && looks_like_formula(start));
+    return ending == csv->delimiter;
+}
+
 static int read_row(struct csv *csv, struct error *err)
 {
+    int more = 1;
     csv->line = csv->next_line++;
-    csv->count = 0;
-    for (char ending = csv->delimiter; ending == csv->delimiter;) {
-        char *cell = skip_padding(csv, csv->next), *at = cell;
-        if (*cell == '"') {
-            if (!(at = take_quoted(csv, cell)))
-                return error_set(err, "a quote is never closed");
-            at = skip_padding(csv, at);
-            if (*at && *at != '\n' && *at != csv->delimiter)
-                return error_set(err, "text follows a closing quote");
-        }
-        while (*at && *at != '\n' && *at != csv->delimiter)
-            at++;
-        ending = *at;
-        *at = '\0';
-        csv->next = at + (ending != '\0');
+    for (csv->count = 0; more > 0; csv->count += more >= 0) {
         if (csv->count == CSV_COLUMN_LIMIT)
             return error_set(err, "more than the limit of %d columns",
                              CSV_COLUMN_LIMIT);
-        cell = text_trim(cell);
-        csv->cells[csv->count++] = cell + (*cell == '\'' && looks_like_formula(cell));
+        more = read_cell(csv, &csv->cells[csv->count], err);
     }
-    return 0;
+    return more;
+}
+
+/* A blank row, or the fence or the rule under the header of pasted Markdown. */
+static bool says_nothing(const struct csv *csv)
+{
+    if (csv->count == 1 && text_starts(csv->cells[0], "```"))
+        return true;
+    for (size_t i = 0; i < csv->count; i++) {
+        const char *cell = csv->cells[i];
+        if (*cell &&
+            (csv->delimiter != '|' || cell[strspn(cell, ":-")] || !strstr(cell, "--")))
+            return false;
+    }
+    return true;
 }
 
 int csv_next(struct csv *csv, struct error *err)
@@ -68,31 +89,44 @@ int csv_next(struct csv *csv, struct error *err)
     while (*csv->next) {
         if (read_row(csv, err) < 0)
             return -1;
-        for (size_t i = 0; i < csv->count; i++)
-            if (*csv->cells[i])
-                return 1;
+        if (!says_nothing(csv))
+            return 1;
     }
     return 0;
 }
 
+bool csv_is_comment(const struct csv *csv, size_t key, size_t width)
+{
+    const char *first = csv->cells[0];
+    if (*first != '#')
+        return false;
+    bool is_value = char_is_digit(first[1]) || text_ends(first, "!") ||
+                    text_ends(first, "?") || text_equal(first, "#N/A");
+    return !is_value || key == 0 || csv->count < width;
+}
+
+/* One that is too wide is a header too, so that its table is refused and not passed
+ * over. */
 static bool is_header(const char *line, size_t length, char delimiter,
                       const char *const *required)
 {
-    char copy[HEADER_LIMIT];
+    char copy[HEADER_SEARCH_BYTES], *cell;
     struct error ignored;
+    length = length < sizeof copy ? length : sizeof copy - 1;
     memcpy(copy, line, length);
     copy[length] = '\0';
     struct csv row = {.next = copy, .delimiter = delimiter};
-    if (csv_next(&row, &ignored) != 1 || row.count < 2)
-        return false;
-    for (; *required; required++) {
-        size_t i = 0;
-        while (i < row.count && strcasecmp(row.cells[i], *required) != 0)
-            i++;
-        if (i == row.count)
+    unsigned missing = 0;
+    for (size_t i = 0; required[i]; i++)
+        missing |= 1U << i;
+    for (int more = 1; more; row.count++) {
+        if ((more = read_cell(&row, &cell, &ignored)) < 0)
             return false;
+        for (size_t i = 0; required[i]; i++)
+            if (strcasecmp(cell, required[i]) == 0)
+                missing &= ~(1U << i);
     }
-    return true;
+    return !missing && row.count >= 2;
 }
 
 bool csv_find_header(struct csv *csv, char *text, const char *const *required)
@@ -100,8 +134,7 @@ bool csv_find_header(struct csv *csv, char *text, const char *const *required)
     for (unsigned line = 1; *text && line <= HEADER_SEARCH_LINES; line++) {
         size_t length = strcspn(text, "\n");
         for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-            if (length < HEADER_LIMIT &&
-                is_header(text, length, *delimiter, required)) {
+            if (is_header(text, length, *delimiter, required)) {
                 *csv = (struct csv){
                     .next = text, .next_line = line, .delimiter = *delimiter};
                 return true;

@@ -20,8 +20,13 @@ struct csv {
  * case. On success the next row read is that header. The text is not changed. */
 bool csv_find_header(struct csv *csv, char *text, const char *const *required);
 
-/* Read the next row that is not blank. Returns 1, 0 at the end, or -1. */
+/* Read the next row that is neither blank nor Markdown's fence or rule. Returns 1, 0 at
+ * the end, or -1. */
 int csv_next(struct csv *csv, struct error *err);
+/* Whether the row starts with # and is no data. One of the full `width` that starts
+ * with a value such as "#2" or "#REF!" is data, unless that stands in the column
+ * `key`. */
+bool csv_is_comment(const struct csv *csv, size_t key, size_t width);
 
 /* Read a number that may have grouped digits. `mark` is the decimal mark of the
  * file, which settles a spelling such as "1,234". Returns 1, 0 if the cell is no

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "base/text.h"
 
+#define SEPARATORS ", \t\r\n\v\f"
 enum { MOST_DIGITS = 12, LIST_FILE_LIMIT = 16 << 20 };
 
 struct expansion {
@@ -107,27 +108,75 @@ static const char *entry_end(const char *at)
     return inside ? NULL : at;
 }
 
-int hostlist_expand(struct arena *arena, const char *list, string_list *names,
-                    struct error *err)
+/* After a failure, `*entry` is the one at fault. */
+static int expand_list(struct arena *arena, const char **entry, string_list *names,
+                       struct error *err)
 {
     struct expansion x = {.arena = arena, .names = names, .err = err};
     VEC_EACH(name, names)
         map_mark(arena, &x.seen, *name, strlen(*name));
     x.produced = names->count;
     int result = 0;
-    const char *at = list + strspn(list, ", \t\r\n\v\f");
+    const char *at = *entry + strspn(*entry, SEPARATORS);
     if (!*at)
         result = error_set(err, "it names no host");
     while (*at && result == 0) {
-        const char *end = entry_end(at);
+        const char *end = entry_end(*entry = at);
         buffer_cut(&x.name, 0);
         result = end ? expand_entry(&x, at, end)
                      : error_set(err, "its brackets do not pair up");
         if (end)
-            at = end + strspn(end, ", \t\r\n\v\f");
+            at = end + strspn(end, SEPARATORS);
     }
     buffer_release(&x.name);
-    return result < 0 ? error_wrap(err, "host list '%.60s'", list) : 0;
+    return result;
+}
+
+int hostlist_expand(struct arena *arena, const char *list, string_list *names,
+                    struct error *err)
+{
+    const char *entry = list;
+    return expand_list(arena, &entry, names, err) < 0
+               ? error_wrap(err, "host list '%.60s'", list)
+               : 0;
+}
+
+/* The length of what a file holds here besides names: a comment, Markdown's fence, a
+ * spreadsheet's quote or semicolon, an invisible space, or a count of an MPI hostfile.
+ */
+static size_t padding_length(const char *at, bool starts_word)
+{
+    static const char *const marks[] = {"\"", ";", "\xc2\xa0", "\xe2\x80\x8b"};
+    static const char *const counts[] = {"slots=", "max_slots=", "max-slots="};
+    if (*at == '#' || text_starts(at, "```"))
+        return strcspn(at, "\n");
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (*at == *marks[i] && text_starts(at, marks[i]))
+            return strlen(marks[i]);
+    for (size_t i = 0; starts_word && i < COUNT_OF(counts); i++)
+        if (text_starts(at, counts[i]))
+            return strlen(counts[i]) + strspn(at + strlen(counts[i]), "0123456789");
+    return 0;
+}
+
+static int expand_file(struct arena *arena, const char *path, char *text,
+                       string_list *names, struct error *err)
+{
+    for (char *at = text; *at; at++)
+        memset(at, ' ', padding_length(at, at > text && char_is_space(at[-1])));
+    const char *setting = strchr(text, '='), *entry = setting ? setting : text;
+    if (setting)
+        error_format(err, "a setting is no host: keep only the names");
+    else if (expand_list(arena, &entry, names, err) == 0)
+        return 0;
+    unsigned line = 1;
+    while (entry > text && entry[-1] != '\n')
+        entry--;
+    for (const char *at = text; at < entry; at++)
+        line += *at == '\n';
+    size_t length = strcspn(entry, "\n");
+    return error_wrap(err, "%s:%u: host list '%.*s'", path, line,
+                      length < 60 ? (int)length : 60, entry);
 }
 
 int hostlist_argument(struct arena *arena, const char *argument, string_list *names,
@@ -137,10 +186,8 @@ int hostlist_argument(struct arena *arena, const char *argument, string_list *na
         return hostlist_expand(arena, argument, names, err);
     struct buffer text = {0};
     int result = file_read_text(argument + 1, LIST_FILE_LIMIT, &text, err);
-    for (char *hash = buffer_text(&text); (hash = strchr(hash, '#'));)
-        memset(hash, ' ', strcspn(hash, "\n"));
-    if (result == 0 && hostlist_expand(arena, buffer_text(&text), names, err) < 0)
-        result = error_wrap(err, "%s", argument + 1);
+    if (result == 0)
+        result = expand_file(arena, argument + 1, buffer_text(&text), names, err);
     buffer_release(&text);
     return result;
 }

@@ -2,9 +2,11 @@
 /* Finds the command, and is the only code that decides the exit status. */
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "cli/cli.h"
@@ -76,9 +78,16 @@ static int dispatch(struct args *args, char **words, size_t count)
     return EXIT_OK;
 }
 
+/* Without memory, jansson would call a good line garbled, or leave a field out. */
+static void *allocate_for_json(size_t size)
+{
+    return memory_required(malloc(size));
+}
+
 int main(int argc, char **argv)
 {
     struct args args = {0};
+    json_set_alloc_funcs(allocate_for_json, free);
     if (argc < 1)
         return EXIT_USAGE;
     for (int i = 0; i < argc; i++)

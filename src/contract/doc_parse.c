@@ -210,10 +210,13 @@ const struct doc *doc_parse(struct arena *arena, const char *file, const char *t
 {
     struct builder b = {.arena = arena, .file = arena_strdup(arena, file), .err = err};
     struct buffer plain = {0};
-    /* A contract pasted from a document is indented with no-break spaces, and YAML
-     * takes a tab on an empty line for indentation. */
+    /* A contract pasted from a document is indented with no-break spaces, or stands in
+     * a fence, and YAML takes a tab on an empty line for indentation. */
     for (const char *at = text; *at; at++) {
-        size_t blanks = at == text || at[-1] == '\n' ? strspn(at, " \t") : 0;
+        bool starts_line = at == text || at[-1] == '\n';
+        size_t blanks = !starts_line             ? 0
+                        : text_starts(at, "```") ? strcspn(at, "\r\n")
+                                                 : strspn(at, " \t");
         if (blanks && strchr("\r\n", at[blanks])) {
             at += blanks - 1;
             continue;

@@ -444,8 +444,23 @@ int campaign_load_until(struct campaign *campaign, const char *folder, int64_t u
     return loading.too_new ? error_wrap(err, "%s", folder) : 0;
 }
 
+bool campaign_borrow(struct campaign *campaign, const struct campaign *written)
+{
+    if (!journal_is_stored(&written->journal, written->folder))
+        return false;
+    *campaign = *written;
+    campaign->arena = (struct arena){0};
+    campaign->journal.pending = (struct buffer){0};
+    campaign->is_borrowed = true;
+    return true;
+}
+
 void campaign_release(struct campaign *campaign)
 {
+    if (campaign->is_borrowed) {
+        arena_release(&campaign->arena);
+        return;
+    }
     VEC_EACH(run, &campaign->stage_runs)
         json_decref((*run)->details);
     VEC_EACH(attempt, &campaign->attempts)

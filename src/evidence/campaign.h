@@ -126,6 +126,7 @@ struct campaign {
     int64_t until;    /* the last entry that is replayed; 0 for all */
     struct journal journal;
     bool created, simulated;
+    bool is_borrowed; /* all but its arena belongs to another */
     char updated[32]; /* the time of the last entry */
     const char
         *extract; /* the finding for which it was cut from another folder, or NULL */
@@ -147,7 +148,10 @@ bool campaign_is_folder(const char *path);
 /* Replay a folder's journal. Damage is reported in the campaign; the error is for a
  * folder that this release must not judge. Release the campaign either way. */
 int campaign_load(struct campaign *campaign, const char *folder, struct error *err);
-/* The same, as the folder stood after one entry. */
+/* In place of a replay, share what the folder's writer holds, if the journal there is
+ * still what it wrote. Release the campaign before the writer's. */
+bool campaign_borrow(struct campaign *campaign, const struct campaign *written);
+/* campaign_load(), as the folder stood after one entry. */
 int campaign_load_until(struct campaign *campaign, const char *folder, int64_t until,
                         struct error *err);
 int campaign_apply(struct campaign *campaign, const json_t *json, struct error *err);

@@ -166,6 +166,42 @@ int journal_replay(struct journal *journal, const char *folder, journal_visitor 
     return result;
 }
 
+/* Whether each line starts as journal_add() writes the one after the line before it. */
+static bool leads_to(const struct buffer *text, const struct digest *last)
+{
+    struct digest previous = {0};
+    long long sequence = 0;
+    const char *line = text->data, *stop = line + text->length;
+    for (const char *end; (end = memchr(line, '\n', (size_t)(stop - line)));
+         line = end + 1) {
+        char start[2 * sizeof previous.hex];
+        snprintf(start, sizeof start, "{\"seq\": %lld, \"previous\": \"%s\"",
+                 ++sequence, previous.hex);
+        if (!text_starts(line, start))
+            return false;
+        previous = digest_of(line, (size_t)(end - line));
+    }
+    return line == stop && strcmp(previous.hex, last->hex) == 0;
+}
+
+bool journal_is_stored(const struct journal *journal, const char *folder)
+{
+    struct arena arena = {0};
+    struct buffer text = {0};
+    struct head head = {0};
+    struct error ignored;
+    bool is_stored =
+        read_head(path_join(&arena, folder, JOURNAL_HEAD_FILE), &head, &ignored) == 0 &&
+        head.sequence == journal->sequence &&
+        strcmp(head.last.hex, journal->last.hex) == 0 &&
+        file_read(path_join(&arena, folder, JOURNAL_FILE), INPUT_LIMIT_BYTES, &text,
+                  &ignored) == 0 &&
+        leads_to(&text, &journal->last);
+    buffer_release(&text);
+    arena_release(&arena);
+    return is_stored;
+}
+
 int journal_create(struct journal *journal, const char *folder, struct error *err)
 {
     *journal = (struct journal){0};

@@ -25,6 +25,10 @@ typedef int (*journal_visitor)(void *context, const json_t *entry, struct error 
 int journal_replay(struct journal *journal, const char *folder, journal_visitor visit,
                    void *context, struct error *err);
 
+/* Whether the folder holds just this journal, and its head. Only hashes are compared.
+ */
+bool journal_is_stored(const struct journal *journal, const char *folder);
+
 /* Start an empty journal. */
 int journal_create(struct journal *journal, const char *folder, struct error *err);
 /* Make an entry of the fields given, which are consumed. The caller releases it. */

@@ -362,7 +362,8 @@ int judge_folder(struct judgement *judgement, const struct judge_request *reques
                                 .date = request->date,
                                 .pool =
                                     request->recall ? &request->recall->pool : NULL};
-    if (campaign_load_until(campaign, folder, request->until, err) < 0)
+    if (!(request->written && campaign_borrow(campaign, request->written)) &&
+        campaign_load_until(campaign, folder, request->until, err) < 0)
         return -1;
     if (request->name)
         campaign->name = arena_strdup(audit.arena, request->name);

@@ -20,7 +20,8 @@ struct judge_request {
      * absolute; and the journal's last entry that counts, or 0 for all. */
     const char *name;
     int64_t until;
-    struct recall *recall; /* for a folder; may be NULL */
+    const struct campaign *written; /* the folder as its writer holds it; or NULL */
+    struct recall *recall;          /* for a folder; may be NULL */
     /* For a folder: the metrics to keep for judge/current.h. May be NULL. */
     bool (*keeps)(const char *metric);
 };

@@ -113,8 +113,24 @@ static bool path_ends_with(const char *path, const char *tail)
     return text_ends(path, tail) && (stem == 0 || path[stem - 1] == '/');
 }
 
+typedef VEC(struct loose_file *) namesakes;
+
+/* From the last part of a path to the files that have it. */
+static struct map index_by_name(struct arena *arena, loose_list *files)
+{
+    struct map index = {0};
+    VEC_EACH(file, files) {
+        const char *name = path_name(file->path);
+        struct map_entry *entry = map_entry(arena, &index, name, strlen(name));
+        namesakes *list = entry->value ? entry->value : ARENA_NEW(arena, namesakes);
+        VEC_PUSH(arena, list, file);
+        entry->value = list;
+    }
+    return index;
+}
+
 static int label_from_row(struct pool *pool, const struct csv *row,
-                          const string_list *columns, loose_list *files,
+                          const string_list *columns, const struct map *index,
                           struct error *err)
 {
     size_t at = 0;
@@ -123,9 +139,19 @@ static int label_from_row(struct pool *pool, const struct csv *row,
     char *name = at < row->count ? row->cells[at] : (char *)"";
     for (char *slash = name; (slash = strchr(slash, '\\'));)
         *slash = '/';
+    const namesakes *files = map_get(index, path_name(name));
+    if (!files && csv_is_comment(row, at, columns->count))
+        return 0;
+    for (size_t i = columns->count; i < row->count; i++)
+        if (*row->cells[i])
+            return error_set(err,
+                             "cell %zu ('%.40s') has no column name; put a list of "
+                             "hosts in quotes",
+                             i + 1, row->cells[i]);
     bool matched = false;
-    VEC_EACH(file, files) {
-        if (!*name || !path_ends_with(file->path, name))
+    for (size_t n = 0; files && n < files->count; n++) {
+        struct loose_file *file = files->items[n];
+        if (!path_ends_with(file->path, name))
             continue;
         matched = true;
         for (size_t i = 0; i < row->count && i < columns->count; i++)
@@ -156,8 +182,9 @@ static int label_from_table(struct pool *pool, const char *path, loose_list *fil
                         "the header needs the column 'file', and one for each label");
     for (size_t i = 0; result > 0 && i < csv.count; i++)
         VEC_PUSH(&pool->arena, &columns, text_lower(csv.cells[i]));
+    struct map index = index_by_name(&pool->arena, files);
     while (result > 0 && (result = csv_next(&csv, err)) > 0)
-        result = label_from_row(pool, &csv, &columns, files, err) < 0 ? -1 : 1;
+        result = label_from_row(pool, &csv, &columns, &index, err) < 0 ? -1 : 1;
     buffer_release(&text);
     return result < 0 ? error_wrap(err, "%s:%u", path, csv.line ? csv.line : 1) : 0;
 }

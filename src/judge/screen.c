@@ -477,6 +477,17 @@ static void screen_references(struct judge *judge, struct tally *tally)
     }
 }
 
+/* Few runs matter to a gate apart from their samples, and there are many gates. */
+static void sift_runs(struct judge *judge)
+{
+    for (; judge->sifted < judge->runs.count; judge->sifted++) {
+        struct run_state *state = judge->runs.items[judge->sifted];
+        if (state->run->status != RUN_OK ||
+            text_equal(labels_get(state->run->facts, "validated"), "false"))
+            VEC_PUSH(judge->arena, &judge->doubtful, state);
+    }
+}
+
 void screen_gate(struct judge *judge, struct tally *tally)
 {
     const struct term *size = gate_term(tally->gate, "size");
@@ -488,7 +499,8 @@ void screen_gate(struct judge *judge, struct tally *tally)
         drop_copies(judge, tally);
     bool counts_wrong = tally->gate->purpose == GATE_JUDGES &&
                         strcmp(tally->gate->metric, "collective.wrong") == 0;
-    VEC_EACH(state, &judge->runs) {
+    sift_runs(judge);
+    VEC_EACH(state, &judge->doubtful) {
         if (screen_draws_on(judge, tally, *state))
             screen_run(judge, tally, *state);
         else if (counts_wrong)

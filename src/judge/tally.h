@@ -117,6 +117,9 @@ struct judge {
     struct map routes, views, places, parts, files, software, seen_nodes, spared,
         known_strangers, listed_findings, overrides, likely_causes;
     VEC(struct run_state *) runs;
+    VEC(struct run_state *)
+    doubtful; /* of the first `sifted` runs: not ok, or unvalidated */
+    size_t sifted;
     VEC(struct training_job *) jobs;
     VEC(struct service_record *) service_records;
     VEC(struct change) changes;

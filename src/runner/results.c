@@ -56,6 +56,7 @@ static bool judge_stage(const struct past_results *past, enum stage stage,
                         struct judgement *judgement)
 {
     struct judge_request request = {.date = date_today(),
+                                    .written = past->campaign,
                                     .recall = past->recall,
                                     .only_stages =
                                         STAGE_BIT(stage) | stage_table[stage].rests_on};
@@ -120,7 +121,8 @@ static string_list find_unfit(struct stage_results *results,
 {
     struct past_results *past = (struct past_results *)results;
     struct arena *arena = &past->pool.arena;
-    struct judge_request request = {.date = date_today(), .recall = past->recall};
+    struct judge_request request = {
+        .date = date_today(), .written = past->campaign, .recall = past->recall};
     struct judgement judgement;
     struct error ignored;
     string_list unfit = {0};

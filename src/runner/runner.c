@@ -128,10 +128,11 @@ static int judge_so_far(struct runner *runner)
 {
     judgement_release(runner->judgement);
     runner->ledger->recall = recall_review(&runner->ledger->memory);
-    return judge_folder(
-        runner->judgement,
-        &(struct judge_request){.date = date_today(), .recall = runner->ledger->recall},
-        runner->campaign->folder, runner->err);
+    return judge_folder(runner->judgement,
+                        &(struct judge_request){.date = date_today(),
+                                                .written = runner->campaign,
+                                                .recall = runner->ledger->recall},
+                        runner->campaign->folder, runner->err);
 }
 
 /* Leave out each node whose own fault would taint later results. Returns how many. */

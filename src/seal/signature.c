@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/decode.h"
 #include "base/files.h"
 #include "base/process.h"
 #include "base/scratch.h"
@@ -96,16 +97,42 @@ static int ask(struct arena *arena, const char *const *argv, const char *sums,
     return answer;
 }
 
+/* ssh-keygen knows no byte order mark or UTF-16, so it gets a plain copy of such a
+ * list. */
+static int ask_list(struct arena *arena, const char *path, const char *sums,
+                    const char *allowed_signers, struct signer *signer,
+                    struct error *err)
+{
+    struct scratch scratch = {0};
+    struct buffer text = {0};
+    const char *list = allowed_signers;
+    int answer = file_read(list, SIGNERS_LIMIT, &text, err);
+    size_t saved_length = text.length;
+    if (answer == 0)
+        answer = decode_text(&text, SIGNERS_LIMIT, err);
+    if (answer == 0 && text.length != saved_length &&
+        (answer = scratch_make(&scratch, err)) == 0) {
+        list = path_join(arena, scratch.path, "allowed-signers");
+        answer = file_put_at(list, 0, text.data, text.length, err);
+    }
+    const char *argv[] = {"ssh-keygen", "-Y", "verify", "-n", NAMESPACE,    "-s",
+                          path,         "-f", list,     "-I", signer->name, NULL};
+    if (answer == 0 && (answer = ask(arena, argv, sums, signer, err)) == 0 &&
+        signer->cause)
+        signer->cause = text_replace(arena, signer->cause, list, allowed_signers);
+    scratch_remove(&scratch);
+    buffer_release(&text);
+    return answer;
+}
+
 int signature_check(struct arena *arena, const char *path, const char *sums,
                     const char *allowed_signers, struct signer *signer,
                     struct error *err)
 {
-    const char *against_list[] = {"ssh-keygen",    "-Y", "verify",     "-n",
-                                  NAMESPACE,       "-s", path,         "-f",
-                                  allowed_signers, "-I", signer->name, NULL};
     const char *alone[] = {
         "ssh-keygen", "-Y", "check-novalidate", "-n", NAMESPACE, "-s", path, NULL};
-    int answer = allowed_signers ? ask(arena, against_list, sums, signer, err) : 0;
+    int answer =
+        allowed_signers ? ask_list(arena, path, sums, allowed_signers, signer, err) : 0;
     signer->standing = answer > 0 ? SIGNATURE_GOOD : SIGNATURE_BAD;
     if (answer)
         return answer < 0 ? -1 : 0;

@@ -4,6 +4,8 @@
 
 #include "base/buffer.h"
 
+enum { SIGNERS_LIMIT = 64 << 20 }; /* bytes of a list of allowed signers */
+
 enum standing {
     SIGNATURE_GOOD,    /* over these sums, by a key that is allowed for the name */
     SIGNATURE_UNKNOWN, /* over these sums, by some other key */

@@ -7,8 +7,6 @@
 #include "base/text.h"
 #include "evidence/store.h"
 
-enum { SIGNERS_LIMIT = 64 << 20 };
-
 /* ssh-keygen opens it once for each signature, and calls a missing one a mismatch. */
 static int check_allowed_signers(const char *path, struct error *err)
 {

@@ -259,24 +259,12 @@ static bool repeats_header(const struct csv *csv)
     return found == 2;
 }
 
-/* A comment, or the fence of pasted Markdown. A label such as "#2" or "#REF!" is
- * neither, and its row must not be lost. */
-static bool is_remark(const struct table *table)
-{
-    const char *first = table->csv.cells[0];
-    if (*first != '#')
-        return table->csv.count == 1 && text_starts(first, "```");
-    bool is_value = char_is_digit(first[1]) || text_ends(first, "!") ||
-                    text_ends(first, "?") || text_equal(first, "#N/A");
-    return !is_value || table->at[METRIC] == 0 || table->csv.count < table->named_count;
-}
-
 static int read_row(struct table *table, struct run *run, struct error *err)
 {
     const struct csv *csv = &table->csv;
     if (repeats_header(csv)) /* files that were joined */
         return read_header(table, err);
-    if (is_remark(table))
+    if (csv_is_comment(csv, table->at[METRIC], table->named_count))
         return 0;
     if (csv->count < table->named_count)
         return error_set(err, "the row has %zu cell%s, and the header has %zu",

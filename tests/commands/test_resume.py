@@ -138,3 +138,12 @@ def test_a_draft_that_a_crash_left_is_no_stray_log(sd):
     (table,) = sd.folder.glob("unbroken/*/*/metrics.csv")
     table.rename(table.with_name("metrics.csv.partial"))
     assert outcome(sd.judge("unbroken")) == campaign.unbroken
+
+
+def test_a_journal_that_is_edited_during_a_run_is_noticed_by_that_run(sd):
+    path = sd.folder / "ev/journal.jsonl"
+    edit = f'at=$(grep -bo \'"time": "2\' {path} | sed -n "4s/:.*//p"); '
+    edit += f"printf 1 | dd of={path} bs=1 seek=$((at + 9)) conv=notrunc status=none; "
+    args, env = prepare(sd, ["a"], on_each(["a"], "first"), on_each(["a"], a=edit + RESULT))
+    result = sd("run", "--rehearse", *args, program=PROGRAM, env=env, status=4)
+    assert "the chain of hashes breaks at line 5" in " ".join(result.stdout.split())

@@ -158,3 +158,15 @@ def test_the_verdict_is_of_the_sealed_day_and_expired_waivers_are_listed(sd):
 def test_bad_usage(sd, package):
     for line in ("ev", "--allowed-signers absent ev", "--allowed-signers signers absent.tgz"):
         assert sd("verify", *line.split(), status=2).stdout == ""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_allowed_signers_may_be_saved_on_windows(sd, encoding):
+    package = Package(sd)
+    package.sign(name="buyer")
+    signers = sd.folder / "signers"
+    text = signers.read_text().replace("\n", "\r\n")
+    signers.write_bytes(text.encode(encoding))
+    package.verify("--require", "buyer")
+    signers.write_bytes(text.replace("buyer ", "broker ").encode(encoding))
+    assert package.flaws() == [("signer", "signatures/buyer.sig")]

@@ -595,3 +595,10 @@ def test_no_other_file_is_claimed(sd, corpus):
     others = [path.name for path in corpus.iterdir() if path.name not in FOLDERS]
     for path, runs in read_corpus(sd, corpus, others).items():
         assert not FORMATS & {run["format"] for run in runs}, path
+
+
+def test_mlperf_records_beyond_the_limit_of_a_line_are_not_dropped_in_silence(sd):
+    first, *rest = mlperf()
+    read(sd, [first, mllog(0, "seed", 1) * 64, *rest])
+    run = read(sd, [first, mllog(0, "seed", 1) * 65, *rest], "incomplete")
+    assert "limit of 64 records" in run["reason"]

@@ -115,11 +115,14 @@ static int read_length(const struct reader *r, enum field field, const char *tex
                        int *length)
 {
     double tokens;
-    if (!number_parse(text, &tokens) || tokens < 0 || tokens > INFERENCE_MOST_TOKENS ||
-        tokens != floor(tokens))
+    /* Where commas mark decimals, 2.000 may be two thousand. */
+    bool is_grouped = r->has_decimal_comma && csv_number(text, ',', &tokens) < 0;
+    if (is_grouped || !number_parse(text, &tokens) || tokens < 0 ||
+        tokens > INFERENCE_MOST_TOKENS || tokens != floor(tokens))
         return error_set(r->err,
-                         "`%s` is a whole number of tokens up to %d, not '%.40s'",
-                         r->format->names[field], INFERENCE_MOST_TOKENS, text);
+                         "`%s` is a whole number of tokens up to %d, not '%.40s'%s",
+                         r->format->names[field], INFERENCE_MOST_TOKENS, text,
+                         strpbrk(text, ".,' ") ? "; write it with digits alone" : "");
     *length = tokens < 1 ? 1 : (int)tokens;
     return 0;
 }

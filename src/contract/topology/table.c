@@ -71,7 +71,7 @@ static int read_row(struct arena *arena, const struct csv *csv, const size_t *at
     VEC_EACH(node, &nodes)
         if (add_node(arena, *node, cells, topology, err) < 0)
             return -1;
-    return topology_check_size(topology->ports.count, err);
+    return 0;
 }
 
 int table_parse(struct arena *arena, const char *file, const char *text,
@@ -79,12 +79,15 @@ int table_parse(struct arena *arena, const char *file, const char *text,
 {
     static const char *const needed[] = {"node", "leaf", NULL};
     struct csv csv;
-    size_t at[COLUMNS];
+    size_t at[COLUMNS] = {0};
     if (!csv_find_header(&csv, arena_strdup(arena, text), needed))
         return 0;
     int more = csv_next(&csv, err) < 0 || read_header(&csv, at, err) < 0 ? -1 : 1;
+    size_t width = csv.count;
     while (more > 0 && (more = csv_next(&csv, err)) > 0)
-        if (*csv.cells[0] != '#' && read_row(arena, &csv, at, topology, err) < 0)
+        if (!csv_is_comment(&csv, at[NODE], width) &&
+            (read_row(arena, &csv, at, topology, err) < 0 ||
+             topology_check_size(topology->ports.count, err) < 0))
             more = -1;
     return more < 0 ? error_wrap(err, "%s:%u", file, csv.line) : 1;
 }

@@ -7,13 +7,7 @@
 #include "base/text.h"
 #include "stages/wants.h"
 
-enum {
-    LATENCY_SIZE = 2,
-    ATOMIC_SIZE = 8,
-    LARGEST_SIZE = 1 << 30,
-    SIZE_STEP = 16,
-    MOST_TESTS = 256
-};
+enum { LATENCY_SIZE = 2, ATOMIC_SIZE = 8, LARGEST_SIZE = 1 << 30, SIZE_STEP = 16 };
 enum {
     DURATION_MS = 2000,
     WAIT_MS = 15000,
@@ -88,24 +82,29 @@ static const char *name_of(struct arena *arena, const struct fabric_test *test)
                               test->both_ways ? " both ways" : "");
 }
 
-static void add_test(struct arena *arena, fabric_tests *tests, struct fabric_test test)
+struct test_set {
+    fabric_tests list;
+    struct map places; /* name -> its index in the list */
+};
+
+static void add_test(struct arena *arena, struct test_set *tests,
+                     struct fabric_test test)
 {
     test.name = name_of(arena, &test);
-    VEC_EACH(known, tests) {
-        if (strcmp(known->name, test.name) != 0)
-            continue;
-        known->coverage =
-            test.coverage > known->coverage ? test.coverage : known->coverage;
-        known->floor = fmax(known->floor, test.floor);
-        return;
+    struct map_entry *place =
+        map_entry(arena, &tests->places, test.name, strlen(test.name));
+    if (!place->value) {
+        place->value = arena_copy(arena, &tests->list.count, sizeof(size_t));
+        VEC_PUSH(arena, &tests->list, test);
     }
-    if (tests->count < MOST_TESTS)
-        VEC_PUSH(arena, tests, test);
+    struct fabric_test *known = &tests->list.items[*(size_t *)place->value];
+    known->coverage = test.coverage > known->coverage ? test.coverage : known->coverage;
+    known->floor = fmax(known->floor, test.floor);
 }
 
 /* One test for each combination of the values in its `where`. */
 static void add_tests(struct arena *arena, const struct cluster *cluster,
-                      const struct gate *gate, fabric_tests *tests)
+                      const struct gate *gate, struct test_set *tests)
 {
     static const char *const verbs[] = {"write", "read", "send", "atomic", NULL};
     bool is_latency = text_starts(gate->metric, "rdma.lat");
@@ -141,7 +140,7 @@ fabric_tests tests_wanted(struct arena *arena, const struct contract *contract)
     const struct cluster *cluster = &contract->cluster;
     gate_refs of_rdma = wants_gates(arena, contract, "rdma.", NULL),
               of_tcp = wants_gates(arena, contract, "tcp.", NULL);
-    fabric_tests tests = {0};
+    struct test_set tests = {0};
     VEC_EACH(gate, &of_rdma)
         if (!text_equal(cluster->fabric_type, "tcp"))
             add_tests(arena, cluster, *gate, &tests);
@@ -151,7 +150,7 @@ fabric_tests tests_wanted(struct arena *arena, const struct contract *contract)
                 arena, &tests,
                 (struct fabric_test){.coverage = coverage_for(cluster, *gate, NULL),
                                      .floor = floor_of(cluster, *gate)});
-    return tests;
+    return tests.list;
 }
 
 struct fabric_test tests_first(struct arena *arena, const struct contract *contract)

@@ -201,8 +201,13 @@ static json_t *load(struct arena *arena, const char *text)
 static void take(struct account *account, void *state, const char *text)
 {
     enum { MOST_IN_A_LINE = 64 };
-    for (int i = 0;
-         i < MOST_IN_A_LINE && !account->rest && (text = text_after(text, MARK)); i++) {
+    for (int i = 0; !account->rest && (text = text_after(text, MARK)); i++) {
+        if (i == MOST_IN_A_LINE) {
+            account_doubt(account, false, account->line->number,
+                          "this line holds more than the limit of %d records",
+                          MOST_IN_A_LINE);
+            return;
+        }
         json_t *json = load(account->arena, text);
         struct mllog record = {
             json_get_text(json, "key"), json_object_get(json, "value"),
