@@ -60,7 +60,7 @@ def profiles(folder: Path, count: int) -> list[str]:
     for n in range(count):
         include = f"include: ./p{n - 1}.yaml\n" if n else ""
         (folder / f"p{n}.yaml").write_text(f"version: 1\nsummary: s\n{include}")
-    return judge(folder, more=f"cluster: {{profile: ./p{count - 1}.yaml}}")
+    return judge(folder, more=f"cluster: {{nodes: n1, profile: ./p{count - 1}.yaml}}")
 
 
 def hosts(folder: Path, count: int) -> list[str]:
