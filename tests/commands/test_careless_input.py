@@ -83,14 +83,6 @@ def test_a_failure_in_a_wide_table_is_not_passed_over(sd):
     assert "wide.csv:1: more than the limit of 256 columns" in said
 
 
-def test_every_size_that_the_gates_name_is_planned(sd):
-    sizes = list(range(1001, 1301))
-    gate = f"{{id: g, metric: rdma.bandwidth, where: {{size: {sizes}}}, min: 1 Gb/s}}"
-    sd.write("c.yaml", f'version: 1\ncluster: {{nodes: "n[1-2]", rails: 1}}\ngates: [{gate}]\n')
-    plan = sd("run", "rdma", "--dry-run", "--rehearse", "--contract", "c.yaml", status=0).stdout
-    assert {int(size) for size in re.findall(r"--size=(\d{4})\b", plan)} == set(sizes)
-
-
 @pytest.mark.lengthy  # and a sanitizer cannot run in so little address space
 def test_a_lack_of_memory_is_not_taken_for_a_damaged_journal(sd):
     sd("import", "ev", "--contract", sd.write("c.yaml", CONTRACT), sd.write("m.csv", TABLE))

@@ -16,7 +16,9 @@ echo "$*" >>"$NOTES/calls"
 case $* in
 *current-context*) echo lab ;;
 *create*) cat >"$NOTES/job.json"; echo 'Error: no room today' >&2; exit 1 ;;
-*all-namespaces*) [ -z "$BLIND" ] || { echo Forbidden >&2; exit 1; }; echo '{"items": []}' ;;
+*all-namespaces*) [ -z "$BLIND" ] || { echo Forbidden >&2; exit 1; }
+    printf '{"items": [%s]}' "$OTHER_POD" ;;
+*delete*) read -r answer; echo "$answer" >>"$NOTES/answers" ;;
 *localqueues*) echo '{"spec": {"clusterQueue": "c"}}' ;;
 *clusterqueues*) echo "$QUEUE" ;;
 *) echo '{"items": []}' ;;
@@ -96,7 +98,7 @@ def submitted(sd, **settings):
     deletions = [
         line for line in (sd.folder / "calls").read_text().splitlines() if "delete" in line
     ]
-    assert deletions
+    assert deletions and (sd.folder / "answers").read_text() == "y\n" * len(deletions)
     assert all(line.startswith("--context=lab") and f"={tag} " in line for line in deletions)
     return job
 
@@ -121,6 +123,18 @@ def test_a_template_is_kept_but_for_what_the_test_needs(sd):
     assert (member["env"][0]["value"], "args" in member) == ("1", False)
     assert member["resources"] == {"limits": {"amd.com/gpu": 8}}
     assert job["spec"]["activeDeadlineSeconds"] > pod["activeDeadlineSeconds"] > 0
+
+
+def test_an_init_container_s_gpus_make_a_node_busy(sd):
+    asks = {"resources": {"limits": {"nvidia.com/gpu": "1"}}}
+    pod = {
+        "metadata": {"namespace": "team", "name": "p"},
+        "spec": {"nodeName": "n1", "containers": [{}], "initContainers": [asks]},
+    }
+    section = {"tests": "priority", "kubernetes": {**KUBERNETES, "low": "l", "high": "h"}}
+    gate = run(sd, {**section, "watch": "1 s"}, "--approve", OTHER_POD=json.dumps(pod))
+    assert "pod team/p has GPUs on it" in gate["kubernetes-priority"]["reasons"][0]["reason"]
+    assert not (sd.folder / "job.json").exists()
 
 
 def test_kueue(sd):
@@ -171,15 +185,29 @@ def test_where_others_pods_are_hidden_a_low_job_must_first_get_the_node(sd):
     assert pod["priorityClassName"] == "l"
 
 
-def test_sbatch_submits_to_the_cluster_that_scancel_reaches(sd):
-    clients = {
-        "sbatch": 'echo "to ${SBATCH_CLUSTERS:-this one}" >&2; exit 1',
-        "squeue": ":",
-        "sinfo": "seq -f 'n%g|idle' 8",
-    }
-    for name, script in clients.items():
+def with_slurm(sd, **clients):
+    """A section, and stand-ins for the clients."""
+    for name, script in {"squeue": ":", "sinfo": "seq -f 'n%g|idle' 8", **clients}.items():
         (sd.folder / sd.write(f"bin/{name}", f"#!/bin/sh\n{script}\n")).chmod(0o755)
-    section = {"tests": "startup", "slurm": {"folder": str(sd.folder)}}
+    return {"tests": "startup", "slurm": {"folder": str(sd.folder)}}
+
+
+def test_a_job_in_a_rare_state_is_cancelled_too(sd):
+    states = "EXPEDITING RESV_DEL_HOLD SPECIAL_EXIT RESIZING STOPPED COMPLETED"
+    section = with_slurm(
+        sd,
+        sbatch='for a; do case $a in --job-name=*) echo "${a#*=}" >"$NOTES/name";; esac; done\n'
+        "exit 1",
+        squeue='[ -e "$NOTES/name" ] && [ ! -e "$NOTES/cancelled" ] || exit 0\n'
+        f'for s in {states}; do echo "$s|$(cat "$NOTES/name")|$s||1|q|p|1|1|None"; done',
+        scancel='echo "$*" >>"$NOTES/cancelled"',
+    )
+    run(sd, section)
+    assert (sd.folder / "cancelled").read_text().split() == ["--quiet", *states.split()[:-1]]
+
+
+def test_sbatch_submits_to_the_cluster_that_scancel_reaches(sd):
+    section = with_slurm(sd, sbatch='echo "to ${SBATCH_CLUSTERS:-this one}" >&2; exit 1')
     found = run(sd, section, SBATCH_CLUSTERS="another")
     assert "to this one" in found["slurm-start"]["reasons"][0]["reason"]
 

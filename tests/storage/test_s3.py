@@ -152,9 +152,36 @@ def test_all_paths_and_only_our_own_objects_go(sd, store):
     assert "S3 shows no free space" in said(verdict)
 
 
+def test_a_listing_goes_on_after_an_empty_page(sd, store):
+    def is_empty_at_first(request):
+        if "list-type" not in request.query or request.query.get("continuation-token") == "a+/=":
+            return None
+        more = xml("IsTruncated", "true"), xml("NextContinuationToken", "a+/=")
+        return None if "start-after" in request.query else (200, xml("ListBucketResult", *more))
+
+    store.script = is_empty_at_first
+    assert run(sd, store.endpoint)["verdict"] == "accept"
+    assert store.objects == {}
+
+
+def test_uploads_are_aborted_beyond_the_first_page(sd, store):
+    store.page = 1
+    store.script = on("POST", *[lambda request: store.serve(request) and RESET] * 2)
+    assert run(sd, store.endpoint, MULTIPART)["verdict"] == "accept"
+    assert store.seen.count("abort") == 2 and store.uploads == {}
+
+
+@pytest.mark.parametrize("reply", [error(200, "Unheard"), (200, "<Error><Co")], ids=["any", "cut"])
+def test_an_error_inside_a_200_is_retried(sd, store, reply):
+    store.script = on("PUT", None, reply)
+    verdict = run(sd, store.endpoint, gates=[{**RETRIES, "max": 1}])
+    assert verdict["verdict"] == "accept", said(verdict)
+    assert verdict["gate"]["retries"]["worst"]["value"] == 1
+
+
 def test_retries_are_counted_and_timed(sd, store):
     scripts = [
-        on("part", error(503, "SlowDown"), RESET, error(500, "InternalError")),
+        on("part", error(503, "SlowDown"), RESET, error(409, "OperationAborted")),
         on("complete", error(200, "InternalError")),
     ]
     store.script = lambda request: scripts[0](request) or scripts[1](request)
@@ -181,6 +208,7 @@ def test_a_lost_answer_costs_only_a_retry(sd, store, kind):
         ("complete", (200, " "), "reject", "no CompleteMultipartUploadResult"),
         ("part", error(507, "Full"), "hold", "the storage is too full"),
         ("part", error(400, "ExpiredToken"), "hold", "credentials are refused: PUT"),
+        ("part", error(400, "AuthorizationHeaderMalformed"), "hold", "check `region`"),
     ],
 )
 def test_an_upload_that_fails_is_aborted(sd, store, kind, reply, outcome, cause):
@@ -282,3 +310,20 @@ def test_bad_settings_are_refused(sd, settings, complaint):
     terms = contract(sd, **{"endpoint": "https://store.example", **settings})
     message = sd("explain", terms, status=2).stderr
     assert complaint in message and TOKEN not in message
+
+
+@pytest.mark.parametrize(
+    ("env", "lacks"),
+    [
+        ({}, []),
+        ({"SHAKEDOWN_LIBCURL": "absent.so"}, ["no libcurl"]),
+        ({"AWS_SECRET_ACCESS_KEY": ""}, ["no keys for S3"]),
+    ],
+)
+def test_doctor_finds_what_a_node_lacks_for_s3(sd, store, env, lacks):
+    name = contract(sd, store.endpoint, nodes="localhost")
+    result = sd("doctor", "--json", "--patience=30s", "--contract", name, env=KEYS | env)
+    (own,) = (each for each in json.loads(result.stdout)["stages"] if each["stage"] == "storage")
+    assert [each["text"] for each in own["missing"]] == lacks
+    assert result.returncode == bool(lacks)
+    assert SECRET not in result.stdout + result.stderr and not store.seen

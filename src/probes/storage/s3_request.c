@@ -141,11 +141,20 @@ static const char *without_credentials(struct s3_session *session, const char *t
 /* For a refusal that is no fault of the store; else "". */
 static const char *advice(const struct s3_call *call)
 {
-    static const char *const of_credentials[] = {
-        "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken",
-        "InvalidToken",       "InvalidTokenId",        NULL};
+    static const char *const of_credentials[] = {"InvalidAccessKeyId",
+                                                 "SignatureDoesNotMatch",
+                                                 "ExpiredToken",
+                                                 "InvalidToken",
+                                                 "InvalidTokenId",
+                                                 "TokenRefreshRequired",
+                                                 NULL},
+                             *const of_region[] = {"AuthorizationHeaderMalformed",
+                                                   "IllegalLocationConstraintException",
+                                                   "InvalidRegion", NULL};
     if (text_index(call->code, of_credentials) >= 0)
         return "this node's credentials are refused: ";
+    if (text_index(call->code, of_region) >= 0)
+        return "the store refuses this node's request, so check `region`: ";
     if (text_equal(call->code, "RequestTimeTooSkewed"))
         return "this node's clock is too far from the store's: ";
     if (text_equal(call->code, "NoSuchBucket"))
@@ -160,16 +169,22 @@ static const char *advice(const struct s3_call *call)
                : "";
 }
 
+/* As in AWS's own client, an error inside a 200 counts as a 500, whatever its code. */
 static bool is_worth_retrying(const struct s3_call *call)
 {
-    static const char *const passing[] = {"InternalError", "SlowDown", "RequestTimeout",
-                                          "ServiceUnavailable", NULL};
+    static const char *const passing[] = {
+        "InternalError",          "SlowDown",
+        "RequestTimeout",         "ServiceUnavailable",
+        "OperationAborted",       "Throttling",
+        "ThrottlingException",    "RequestLimitExceeded",
+        "BandwidthLimitExceeded", NULL};
     long status = call->status;
-    return status == 408 || status == 429 || status == 500 ||
+    return status == 200 || status == 408 || status == 429 || status == 500 ||
            (status >= 502 && status <= 504) || text_index(call->code, passing) >= 0;
 }
 
-/* The answer to a Complete begins with 200 and blanks before its outcome is known. */
+/* The answer to a Complete begins with 200 and blanks before its outcome is known.
+ * A PUT that succeeds has no body, so a garbled one is an error that was cut short. */
 static enum attempt read_answer(struct s3_session *session, struct s3_call *call,
                                 struct error *err)
 {
@@ -177,7 +192,8 @@ static enum attempt read_answer(struct s3_session *session, struct s3_call *call
     unsigned line;
     const struct xml_element *root =
         *body ? xml_parse(&session->scratch, body, &line, err) : NULL;
-    bool is_error = root && text_equal(root->name, "Error");
+    bool is_error = root ? text_equal(root->name, "Error")
+                         : *body && text_equal(call->method, "PUT");
     if (call->status / 100 == 2 && !is_error) {
         call->document = root;
         if (!call->answer || (root && text_equal(root->name, call->answer)))

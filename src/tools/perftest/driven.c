@@ -20,8 +20,12 @@ static const char *const obstacles[] = {"Unable to find the Infiniband/RoCE devi
                                         "cuDeviceGetByPCIBusId failed",
                                         "Couldn't init GPU context",
                                         "DMA-BUF is not supported",
+                                        "does not support DMA-BUF",
+                                        "DMABUF requested but not supported",
+                                        "could not verify dmabuf support",
                                         "hipDeviceGetCount() returned",
                                         "Requested ROCm device",
+                                        "in SRD cannot be greater than",
                                         "Can't produce a report",
                                         NULL};
 
