@@ -106,6 +106,9 @@ target_link_libraries(shakedown PRIVATE cli core)
 add_custom_command(TARGET shakedown POST_BUILD
   COMMAND ${CMAKE_COMMAND} -E create_symlink shakedown cluster-validate)
 
+include(cmake/install.cmake)
+include(cmake/package.cmake)
+
 if(SHAKEDOWN_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,5 +1,5 @@
 # A pod whose work starts only if the GPUs that it was given have no fault.
-# Each node holds the executable and the baseline in /opt/shakedown.
+# Each node has the tarball unpacked in /opt/shakedown (docs/install.md), and the baseline there too.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -20,7 +20,7 @@ spec:
         # Only a fault keeps the work from starting. A broken baseline must not stop every pod,
         # nor must an image in which the executable cannot start, which also gives status 1.
         - |
-          report=$(/opt/shakedown/shakedown canary --baseline /opt/shakedown/baseline.jsonl \
+          report=$(/opt/shakedown/bin/shakedown canary --baseline /opt/shakedown/baseline.jsonl \
             --node "$NODE" --approve --only visible --ignore os.version --ignore 'xid.*')
           printf '%s\n' "$report"
           case $report in fault:*) exit 1 ;; esac

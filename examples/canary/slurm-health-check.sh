@@ -8,7 +8,7 @@
 # drains the node, and nothing here resumes one. The alerts report everything else.
 
 export PATH=/usr/local/bin:/usr/bin:/bin
-SHAKEDOWN=/usr/local/bin/shakedown
+SHAKEDOWN=shakedown # the package puts it in /usr/bin, and `cmake --install` in /usr/local/bin
 BASELINE=/etc/shakedown/baseline.jsonl
 METRICS=/var/lib/prometheus/node-exporter/shakedown-canary.prom
 OPTIONS=

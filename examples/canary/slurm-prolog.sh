@@ -12,7 +12,7 @@
 
 # A prolog has no search path, and none of a login's variables.
 export PATH=/usr/local/bin:/usr/bin:/bin
-SHAKEDOWN=/usr/local/bin/shakedown
+SHAKEDOWN=shakedown # the package puts it in /usr/bin, and `cmake --install` in /usr/local/bin
 BASELINE=/etc/shakedown/baseline.jsonl
 LOG=/var/log/shakedown-canary.log
 OPTIONS= # more of them, such as --env CUDA_HOME=/opt/cuda

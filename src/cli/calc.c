@@ -325,10 +325,19 @@ static void calc_goodput(struct sheet *sheet)
             100 * goodput.productivity, "%", 5);
 }
 
+static const char *const sum_names[] = {"busbw", "checkpoint", "scaling", "coverage",
+                                        "mtbf",  "goodput",    NULL};
+
+static entry_list list_sums(struct arena *arena)
+{
+    entry_list entries = {0};
+    for (const char *const *name = sum_names; *name; name++)
+        VEC_PUSH(arena, &entries, (struct entry){*name, ""});
+    return entries;
+}
+
 static int run(struct args *args)
 {
-    static const char *const names[] = {"busbw", "checkpoint", "scaling", "coverage",
-                                        "mtbf",  "goodput",    NULL};
     static void (*const sums[])(struct sheet *) = {calc_busbw,   calc_checkpoint,
                                                    calc_scaling, calc_coverage,
                                                    calc_mtbf,    calc_goodput};
@@ -336,10 +345,10 @@ static int run(struct args *args)
     if (args_expect(args, 1, 1, &sheet.err) < 0)
         return cli_fail(&sheet.err);
     const char *what = args->operands.items[0];
-    int index = text_index(what, names);
+    int index = text_index(what, sum_names);
     sheet.json = json_pack("{ss}", "origin", origin_names[ORIGIN_CALCULATED]);
     if (index < 0)
-        refuse(&sheet, "calc takes %s, not '%s'", text_choices(&args->arena, names),
+        refuse(&sheet, "calc takes %s, not '%s'", text_choices(&args->arena, sum_names),
                what);
     else
         sums[index](&sheet);
@@ -420,5 +429,6 @@ const struct command command_calc = {
         "  shakedown calc coverage --nodes 32 --gpus 8 --rails 8\n"
         "  shakedown calc mtbf --mtbf 7d --window 48h\n"
         "  shakedown calc goodput --window 100h --unscheduled 2h --lost 8h --mfu 41%\n",
+    .listing = &(const struct listing){NULL, list_sums, .has_operands = true},
     .run = run,
 };

@@ -8,16 +8,24 @@
 #include "report/page.h"
 #include "report/report.h"
 
+const struct option *command_option(const struct command *command, const char *name)
+{
+    for (const struct option *option = command->options; option->name; option++)
+        if (strcmp(option->name, name) == 0)
+            return option;
+    return NULL;
+}
+
 static const struct option *find_option(const struct command *command, const char *name,
                                         struct error *err)
 {
+    const struct option *option = command_option(command, name);
+    if (option)
+        return option;
     struct nearest nearest = {.word = name};
     nearest_offer(&nearest, "help");
-    for (const struct option *option = command->options; option->name; option++) {
-        if (strcmp(option->name, name) == 0)
-            return option;
+    for (option = command->options; option->name; option++)
         nearest_offer(&nearest, option->name);
-    }
     error_format(err, "%s has no option --%s; the nearest is --%s", command->name, name,
                  nearest.best);
     return NULL;
@@ -130,31 +138,6 @@ int args_expect(const struct args *args, size_t least, size_t most, struct error
                      args->operands.count < least ? "something is missing"
                                                   : "too many words",
                      command->name, command->operands);
-}
-
-void cli_help(const struct command *command)
-{
-    printf("Usage: shakedown %s [options]%s%s\n\n%s.\n%s\n", command->name,
-           *command->operands ? " " : "", command->operands, command->summary,
-           command->details);
-    if (command->more_help)
-        command->more_help();
-    puts("\nOptions:");
-    for (const struct option *option = command->options; option->name; option++) {
-        int width =
-            printf("  --%s %s", option->name, option->value ? option->value : "");
-        printf("%*s%s\n", width < 26 ? 26 - width : 1, "", option->help);
-    }
-    printf("\nExamples:\n%s", command->examples);
-}
-
-void cli_list_stages(void)
-{
-    puts("\nStages:");
-    for (int i = 0; i < STAGE_COUNT; i++)
-        printf("  %c %-11s %s\n",
-               stage_table[i].phase ? '0' + stage_table[i].phase : ' ', stage_names[i],
-               stage_table[i].question);
 }
 
 void cli_say(const char *format, ...)

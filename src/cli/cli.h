@@ -44,20 +44,36 @@ struct args {
     bool wants_help;
 };
 
+struct entry {
+    const char *name, *summary;
+    int phase;                  /* of a stage; 0 if it has none */
+    const char *const *options; /* of a probe: those that not every entry takes */
+};
+typedef VEC(struct entry) entry_list;
+
+/* A table that a command's help, its man page and completion show. */
+struct listing {
+    const char *title; /* NULL keeps it to completion */
+    entry_list (*entries)(struct arena *arena);
+    bool has_operands; /* the entries are what the command takes */
+};
+
 struct command {
     const char *name, *operands, *summary, *details;
     const struct option *options; /* ends with a NULL name */
     const char *examples;
-    void (*more_help)(void); /* may be NULL */
+    const struct listing *listing; /* may be NULL */
     int (*run)(struct args *args);
     bool is_internal; /* not listed in the overview */
 };
 
-extern const struct command command_expect, command_lint;
+extern const struct listing listing_stages;
 #define COMMAND(name) extern const struct command name;
 #include "cli/commands.def"
 #undef COMMAND
 
+/* A command's option of that name, or NULL. */
+const struct option *command_option(const struct command *command, const char *name);
 /* Parse the words after a command's name. */
 int args_parse(struct args *args, const struct command *command, char *const *words,
                size_t count, struct error *err);
@@ -73,7 +89,6 @@ int args_nodes(struct args *args, const struct cluster *cluster, string_list *no
                struct error *err);
 /* Fails unless the operands number from `least` to `most`. */
 int args_expect(const struct args *args, size_t least, size_t most, struct error *err);
-void cli_help(const struct command *command);
 
 /* To standard error. */
 void cli_say(const char *format, ...) PRINTF_LIKE(1, 2);
@@ -85,7 +100,6 @@ int cli_verdict(const struct args *args, const struct verdict *verdict);
 /* Confirm the journal's last entry; `details` is consumed. */
 void cli_recorded(const struct args *args, const struct campaign *campaign,
                   const char *what, json_t *details);
-void cli_list_stages(void);
 
 /* The program under the name cluster-validate. */
-int cluster_validate(struct args *args);
+extern const struct command command_validate;

@@ -38,11 +38,12 @@ static int run(struct args *args)
     return status;
 }
 
-static void list_formats(void)
+static entry_list list_formats(struct arena *arena)
 {
-    puts("\nFormats:");
+    entry_list entries = {0};
     for (const struct tool *const *tool = tool_table; *tool; tool++)
-        printf("  %-16s %s\n", (*tool)->name, (*tool)->summary);
+        VEC_PUSH(arena, &entries, (struct entry){(*tool)->name, (*tool)->summary});
+    return entries;
 }
 
 const struct command command_parse = {
@@ -57,6 +58,6 @@ const struct command command_parse = {
     .options = (const struct option[]){OPTIONS_LABELLING, OPTION_ALL, OPTION_JSON, {0}},
     .examples = "  shakedown parse all_reduce.log\n  kubectl logs nccl-launcher | "
                 "shakedown parse --json -\n",
-    .more_help = list_formats,
+    .listing = &(const struct listing){"Formats", list_formats},
     .run = run,
 };

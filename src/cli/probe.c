@@ -133,11 +133,14 @@ static int run(struct args *args)
     return probe->capture(stdout, &request) ? EXIT_OK : EXIT_FAULT;
 }
 
-static void list_probes(void)
+static entry_list list_probes(struct arena *arena)
 {
-    puts("\nProbes:");
+    entry_list entries = {0};
     for (const struct probe *const *probe = probe_table; *probe; probe++)
-        printf("  %-16s %s\n", (*probe)->name, (*probe)->summary);
+        VEC_PUSH(arena, &entries,
+                 (struct entry){(*probe)->name, (*probe)->summary,
+                                .options = (*probe)->options});
+    return entries;
 }
 
 const struct command command_probe = {
@@ -294,6 +297,6 @@ const struct command command_probe = {
         "  shakedown probe train --dir /mnt/shared\n"
         "  shakedown probe inference --url http://127.0.0.1:8000 --model M --requests "
         "1000 --rate 20\n",
-    .more_help = list_probes,
+    .listing = &(const struct listing){"Probes", list_probes, .has_operands = true},
     .run = run,
 };

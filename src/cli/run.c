@@ -86,6 +86,6 @@ const struct command command_run = {
                 "  shakedown run --contract pod-a.yaml --launcher kubernetes "
                 "--pod-template pod.yaml\n"
                 "  shakedown run inference --contract serving.yaml --approve\n",
-    .more_help = cli_list_stages,
+    .listing = &listing_stages,
     .run = run,
 };

@@ -5,28 +5,16 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/help.h"
 #include "cli/job.h"
 
-static void validate_help(FILE *out)
+static entry_list list_phases(struct arena *arena)
 {
-    fputs(
-        "Usage: cluster-validate 1..7 | all | help\n\n"
-        "Runs one phase, or all in order, and stops at the first that does not pass.\n"
-        "The contract is $SHAKEDOWN_CONTRACT; without one, phase 1 surveys this "
-        "machine.\n"
-        "$SHAKEDOWN_LAUNCHER says how to reach the nodes (default: local).\n"
-        "The evidence goes to $SHAKEDOWN_OUT (default: evidence-NAME).\n"
-        "SHAKEDOWN_APPROVE=yes lets stress run, such as the soak of phase 7.\n"
-        "Exit status: 0 passed, 1 failed or not tested, 2 unknown phase or bad "
-        "input.\n\nPhases:\n",
-        out);
-    for (int i = 0; i < STAGE_COUNT; i++)
-        if (stage_table[i].phase)
-            fprintf(out, "  %d %-11s %s\n", stage_table[i].phase, stage_names[i],
-                    stage_table[i].question);
-    fputs("\nExamples:\n  SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate 1\n  "
-          "SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate all\n",
-          out);
+    entry_list stages = listing_stages.entries(arena), phases = {0};
+    VEC_EACH(stage, &stages)
+        if (stage->phase)
+            VEC_PUSH(arena, &phases, *stage);
+    return phases;
 }
 
 static bool phases_passed(const struct run_job *job, bool all)
@@ -41,7 +29,7 @@ static bool phases_passed(const struct run_job *job, bool all)
     return job->stopped_at < 0 && (all ? verdict->decision < DECISION_HOLD : any_met);
 }
 
-int cluster_validate(struct args *args)
+static int run(struct args *args)
 {
     static const char *const words[] = {"all", "1", "2", "3", "4", "5", "6", "7", NULL};
     static const char *const variables[][2] = {{"contract", "SHAKEDOWN_CONTRACT"},
@@ -49,12 +37,12 @@ int cluster_validate(struct args *args)
                                                {"out", "SHAKEDOWN_OUT"}};
     const char *phase = args->line.count == 2 ? args->line.items[1] : "";
     if (!strcmp(phase, "help") || !strcmp(phase, "--help") || !strcmp(phase, "-h")) {
-        validate_help(stdout);
+        help_command(stdout, &command_validate);
         return EXIT_OK;
     }
     if (text_index(phase, words) < 0) {
         cli_say("unknown phase '%s'", phase);
-        validate_help(stderr);
+        help_command(stderr, &command_validate);
         return EXIT_USAGE;
     }
     VEC_PUSH(&args->arena, &args->operands, phase);
@@ -78,3 +66,22 @@ int cluster_validate(struct args *args)
     job_release(&job);
     return status;
 }
+
+const struct command command_validate = {
+    .name = "cluster-validate",
+    .operands = "1..7 | all | help",
+    .summary =
+        "Run one phase, or all in order, and stop at the first that does not pass",
+    .details =
+        "The contract is $SHAKEDOWN_CONTRACT; without one, phase 1 surveys this "
+        "machine.\n"
+        "$SHAKEDOWN_LAUNCHER says how to reach the nodes (default: local).\n"
+        "The evidence goes to $SHAKEDOWN_OUT (default: evidence-NAME).\n"
+        "SHAKEDOWN_APPROVE=yes lets stress run, such as the soak of phase 7.\n"
+        "Exit status: 0 passed, 1 failed or not tested, 2 unknown phase or bad input.",
+    .options = (const struct option[]){{0}},
+    .examples = "  SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate 1\n"
+                "  SHAKEDOWN_CONTRACT=pod-a.yaml cluster-validate all\n",
+    .listing = &(const struct listing){"Phases", list_phases},
+    .run = run,
+};

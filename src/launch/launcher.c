@@ -18,6 +18,14 @@ static const struct launcher *const launchers[] = {
     &launcher_kubernetes,
 };
 
+string_list launcher_names(struct arena *arena)
+{
+    string_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        VEC_PUSH(arena, &names, launchers[i]->name);
+    return names;
+}
+
 const struct launcher *launcher_find(const char *name, struct error *err)
 {
     struct nearest nearest = {.word = name};

@@ -46,6 +46,7 @@ struct launcher {
     void (*release)(struct site *site);
 };
 
+string_list launcher_names(struct arena *arena);
 const struct launcher *launcher_find(const char *name, struct error *err);
 /* Refuse an option that belongs to another launcher. */
 int launcher_check_options(const struct site *site, struct error *err);

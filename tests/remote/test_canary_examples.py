@@ -170,7 +170,7 @@ def test_the_init_containers_script_fails_only_on_a_fault(kubernetes, sd):
     options = ["--dry-run=server", "--output=json", "--filename", EXAMPLES / "init-container.yaml"]
     [container] = json.loads(kubernetes.kubectl("create", *options))["spec"]["initContainers"]
     shell, *args = (word.replace("/opt/shakedown", ".") for word in container["command"])
-    (sd.folder / "shakedown").symlink_to(EXECUTABLE)
+    (sd.folder / "bin").symlink_to(EXECUTABLE.parent)
     env = {**fake("nvml", "cuda", "cublas"), "NODE": "n1"}
     assert "baseline.jsonl" in sd(*args, program=shell, env=env, status=0).stderr
     sd.write("gpus.csv", "metric,value,unit,node\ngpu.count,2,,n1\n")
