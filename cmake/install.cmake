@@ -21,9 +21,8 @@ install(SCRIPT cmake/install_manual.cmake)
 
 # As in the source, so that the links between the pages hold.
 install(FILES README.md ARCHITECTURE.md LICENSE packaging/copyright TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC
-  REGEX "[.](sh|sbatch)$" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
-                                      WORLD_READ WORLD_EXECUTE)
+install(DIRECTORY docs examples TYPE DOC REGEX "[.](sh|sbatch)$"
+  PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # The libraries that link statically ask that their terms go with each copy.
 set(missing_notices "")

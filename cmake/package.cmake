@@ -27,13 +27,11 @@ set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
   "ethtool, fio, infiniband-diags, ipmitool, kubernetes-client | kubectl, openmpi-bin, perftest, \
 python3-torch, slurm-client, sudo")
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-  GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 set(CPACK_SHAKEDOWN_PROGRAM ${PROJECT_BINARY_DIR}/shakedown)
 set(CPACK_SHAKEDOWN_MISSING_NOTICES ${missing_notices})
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package_each.cmake)
-install(SCRIPT cmake/package_debian.cmake)
+install(SCRIPT cmake/package_tree.cmake)
 # `git archive` makes the source's tarball. CPack's would take in builds and evidence.
 set(CPACK_SOURCE_GENERATOR "")
 include(CPack)
