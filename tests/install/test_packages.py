@@ -45,8 +45,8 @@ def check_main_job(sd, prefix):
     installed("lint", "pod.yaml")
     judged = installed("judge", "--contract", examples / "pod.yaml", examples / "vendor", status=1)
     assert "node=gpu002 rail=3 peer=gpu004" in judged
-    demo = installed("demo", "--nodes=4", "--stages=1,2", "--fault=slow-port", "--out=ev", status=1)
-    assert "REJECT" in demo and (sd.folder / "ev/report.html").exists()
+    demo = installed("demo", "--nodes=4", "--stages=1,2", "--healthy", "--out=ev")
+    assert "ACCEPT" in demo and (sd.folder / "ev/report.html").exists()
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", sd.folder / "key")
     sd.write("signers", "buyer " + (sd.folder / "key.pub").read_text())
     installed("sign", "--key=key", "--as=buyer", "ev")
@@ -136,19 +136,17 @@ def check_completion(folder, prefix, shell):
     streams = {"stdin": inner, "stdout": inner, "stderr": inner}
     process = subprocess.Popen(["setsid", "--ctty", *shell.split()], cwd=folder, env=env, **streams)
     os.close(inner)
-
-    def enter(keys):
-        os.write(terminal, keys.encode() + b"\n")
-        seen = b""
-        # The prompt shows that the line editor has the terminal again.
-        while not re.search(rb"\nready42>", seen):
-            assert select.select([terminal], [], [], 120)[0], seen
-            seen += os.read(terminal, 4096).replace(b"\r", b"\n")
-
+    lines = [
+        SHELLS[shell].format(share=prefix / "share"),
+        *(f"{typed}\t\x01echo >>lines " for typed in COMPLETIONS),
+        "echo ended$((6 * 7))\n",
+    ]
     try:
-        enter(SHELLS[shell].format(share=prefix / "share") + "; PS1=$'\\n'ready$((6 * 7))'>'")
-        for typed in COMPLETIONS:
-            enter(f"{typed}\t\x01echo >>lines ")
+        os.write(terminal, "\n".join(lines).encode())
+        seen = b""
+        while b"ended42" not in seen:
+            assert select.select([terminal], [], [], 120)[0], seen
+            seen += os.read(terminal, 4096)
     finally:
         process.kill()
         process.wait()
