@@ -239,6 +239,15 @@ char *quantity_format(struct arena *arena, double number, const struct unit *uni
                         *name && !unit_is_percent(unit) ? " " : "", name);
 }
 
+char *quantity_describe(struct arena *arena, double number, const struct unit *unit,
+                        int digits)
+{
+    const struct unit *shown = unit;
+    if (strcmp(unit->name, "h") == 0 && number != 0 && fabs(number) < 1)
+        shown = unit_find(fabs(number) * 60 < 10 ? "s" : "min");
+    return quantity_format(arena, unit_convert(number, unit, shown), shown, digits);
+}
+
 char *bytes_format(struct arena *arena, double bytes)
 {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB"};

@@ -35,5 +35,9 @@ int quantity_parse_as(struct arena *arena, const char *text, const char *unit,
                       double *value, struct error *err);
 char *quantity_format(struct arena *arena, double number, const struct unit *unit,
                       int digits);
+/* The same for a person: less than an hour, given in hours, is in minutes or seconds.
+ */
+char *quantity_describe(struct arena *arena, double number, const struct unit *unit,
+                        int digits);
 /* "4 GiB" where that is exact, else "17179868160 B". */
 char *bytes_format(struct arena *arena, double bytes);

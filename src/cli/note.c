@@ -82,6 +82,10 @@ static int add_note(struct args *args, struct ledger *ledger, const char *action
                      ? arena_printf(&args->arena, "finding %s", note.id)
                      : note_kind_names[note.kind],
                  note_json(&note));
+    if ((note.kind == NOTE_REPAIR || note.kind == NOTE_BASELINE) &&
+        !args_has(args, "json"))
+        cli_say("the results that this makes stale hold the verdict, until `run` or "
+                "`import` replaces them");
     return 0;
 }
 
@@ -102,6 +106,8 @@ static int record(struct args *args, struct ledger *ledger, const char *action,
         return add_note(args, ledger, action, err);
     if (ledger_put_waivers(ledger, args_value(args, "waivers"), err) < 0)
         return -1;
+    if (args_has(args, "as") || args->operands.count == 2)
+        cli_say("--as and TEXT are not kept with waivers: each names its own owner");
     cli_recorded(args, &ledger->store.campaign, "waivers", json_object());
     return 0;
 }

@@ -47,9 +47,12 @@ void site_show_progress(const char *stage, size_t done, size_t total, int64_t le
         now_us - screen.shown_us < (on_terminal ? REDRAW_US : PLAIN_LINE_US))
         return;
     clear_line();
-    fprintf(stderr,
-            "shakedown: stage %s: %zu of %zu cases done, about %lld:%02lld left%s",
-            stage, done, total, left_s / 60, left_s % 60, on_terminal ? "" : "\n");
+    fprintf(stderr, "shakedown: stage %s: %zu of %zu cases done", stage, done, total);
+    if (left_s > 0)
+        fprintf(stderr, ", about %lld:%02lld left", left_s / 60, left_s % 60);
+    else
+        fputs(", taking longer than planned", stderr);
+    fputs(on_terminal ? "" : "\n", stderr);
     screen.line_is_open = on_terminal;
     screen.shown_us = now_us;
 }

@@ -127,11 +127,14 @@ static void apply_command_start(struct entry *entry)
 {
     entry->campaign->command_sequence = entry->sequence;
     entry->campaign->open_command = required(entry, entry->json, "key");
+    entry->campaign->not_run = (string_list){0};
 }
 
 static void apply_command_end(struct entry *entry)
 {
     entry->campaign->open_command = NULL;
+    entry->campaign->not_run =
+        json_copy_list(&entry->campaign->arena, entry->json, "not_run");
 }
 
 static struct map_entry *planned_entry(struct campaign *campaign, const char *stage,

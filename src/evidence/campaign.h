@@ -139,6 +139,7 @@ struct campaign {
     VEC(struct planned_case *) planned;
     int64_t command_sequence; /* where the last `run` began */
     const char *open_command; /* its key, while it has more to do */
+    string_list not_run;      /* the stages that it ended without */
     struct map attempts_by_sequence, planned_by_name, left_out;
 };
 
@@ -163,6 +164,8 @@ const struct piece *campaign_last_piece(const struct campaign *campaign,
                                         const struct stage_run *run);
 const struct piece *campaign_piece_at(const struct campaign *campaign, const char *file,
                                       unsigned line);
+/* Marks a node that was left out only because it could not be reached. */
+#define LEFT_OUT_UNREACHABLE "unreachable"
 /* The note by which a node is left out now, or NULL. */
 const struct note *campaign_left_out(const struct campaign *campaign, const char *node);
 /* Read a stored input, or an output, and check it against its hash. */

@@ -39,6 +39,9 @@ extern const char *const run_status_names[];
 enum severity { SEVERITY_P1, SEVERITY_P2, SEVERITY_P3 };
 extern const char *const severity_names[];
 
+/* The text of a finding that matters only where the contract expects GPUs. */
+#define FINDING_NO_GPU "this machine shows no NVIDIA GPU"
+
 /* Something that a person should look at, whether or not a gate covers it. */
 struct finding {
     enum severity severity;

@@ -240,8 +240,12 @@ static void from_baseline(struct judge *judge, struct tally *tally,
     else if (!from_contract_baseline(judge, group, NULL, bounds))
         bounds->unknown = arena_printf(
             judge->arena,
-            "no baseline result of %s was taken under the same conditions (%s)",
-            group->metric, labels_describe(judge->arena, group->conditions));
+            "no baseline result of %s was taken under the same conditions (%s)%s",
+            group->metric, labels_describe(judge->arena, group->conditions),
+            tally->references.count && !judge->campaign
+                ? "; labels do not reach the files of --baseline, as they do with "
+                  "`shakedown import --baseline`"
+                : "");
 }
 
 /* The contract asks for this comparison, so op and ranks may differ; size may not. */

@@ -252,6 +252,15 @@ static void list_noted_findings(struct judge *judge)
     }
 }
 
+static bool expects_gpus(const struct contract *contract)
+{
+    VEC_EACH(gate, &contract->gates)
+        if (gate->each & EACH_GPU ||
+            (gate->metric && !gate->optional && text_starts(gate->metric, "gpu.")))
+            return true;
+    return contract->cluster.gpus_per_node > 0;
+}
+
 static void list_run(struct judge *judge, const struct run_state *state)
 {
     const struct run *run = state->run;
@@ -276,6 +285,8 @@ static void list_run(struct judge *judge, const struct run_state *state)
     const char *part = hosts->count ? hostlist_compress(judge->arena, hosts) : NULL;
     bool is_spared = history_is_spared(judge, hosts);
     VEC_EACH(finding, &run->findings) {
+        if (text_equal(finding->text, FINDING_NO_GPU) && !expects_gpus(judge->contract))
+            continue;
         /* A node that is looked at twice has its findings once. */
         uint64_t key = hash_text(hash_text(0, part ? part : run->file), finding->text);
         if (!map_mark(judge->arena, &judge->listed_findings, &key, sizeof key))

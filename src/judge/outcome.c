@@ -11,7 +11,7 @@
 struct figure figure_of(struct judge *judge, double number, const struct unit *unit,
                         int digits)
 {
-    return (struct figure){quantity_format(judge->arena, number, unit, digits), true,
+    return (struct figure){quantity_describe(judge->arena, number, unit, digits), true,
                            number};
 }
 
@@ -44,8 +44,8 @@ struct observation observe(struct judge *judge, const struct group *group,
     if (sample->kind == VALUE_NUMBER) {
         seen.value = figure_of(judge, sample->number, group->unit, 15);
         seen.value.text = sample->text ? sample->text
-                                       : quantity_format(judge->arena, sample->number,
-                                                         group->unit, 7);
+                                       : quantity_describe(judge->arena, sample->number,
+                                                           group->unit, 7);
         seen.unit = group->unit->name;
     }
     return seen;

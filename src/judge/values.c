@@ -125,6 +125,41 @@ static struct trial try_sample(const struct bench *bench, const struct sample *s
     return trial;
 }
 
+struct wording {
+    const struct bench *bench;
+    const struct bounds *bounds;
+    struct estimate estimate;
+    bool floor;
+    int digits;
+};
+
+static const char *word_limit(const struct wording *w,
+                              __typeof__(quantity_format) *format)
+{
+    const struct gate *gate = w->bench->gate;
+    const struct unit *unit = w->bench->group->unit;
+    struct arena *arena = w->bench->judge->arena;
+    double measured = w->estimate.measured;
+    struct buffer text = {0};
+    buffer_printf(
+        &text, "%sat %s %s", gate->growth ? "a rise of " : "",
+        w->floor ? "least" : "most",
+        format(arena, w->floor ? w->bounds->low : w->bounds->high, unit, w->digits));
+    if (gate->of != OF_NOTHING)
+        buffer_printf(
+            &text, " (%s%% of %s)",
+            number_format(w->floor ? gate->min.number : gate->max.number, 15).text,
+            format(arena, w->bounds->reference, unit, 6));
+    if (gate->uncertainty.unit || measured > 0)
+        buffer_printf(&text, ", with %s of uncertainty to spare",
+                      format(arena, uncertainty_of(w->bounds, w->estimate), unit, 6));
+    if (measured > 0 && gate->uncertainty.unit)
+        buffer_printf(&text, " (%s of it measured)", format(arena, measured, unit, 6));
+    else if (measured > 0)
+        buffer_printf(&text, " (as measured)");
+    return buffer_finish(&text, arena);
+}
+
 /* With enough digits that a miss never looks equal to its limit. */
 static void set_limit(struct bench *bench, const struct bounds *bounds, double measured,
                       struct observation *seen)
@@ -153,25 +188,10 @@ static void set_limit(struct bench *bench, const struct bounds *bounds, double m
     seen->value =
         figure_of(judge, value, bench->group->unit, digits + 1 < 15 ? digits + 1 : 15);
     seen->limit = figure_of(judge, limit, bench->group->unit, digits);
-    struct buffer text = {0};
-    buffer_printf(&text, "%sat %s %s", gate->growth ? "a rise of " : "",
-                  floor ? "least" : "most", seen->limit.text);
-    if (gate->of != OF_NOTHING)
-        buffer_printf(
-            &text, " (%s%% of %s)",
-            number_format(floor ? gate->min.number : gate->max.number, 15).text,
-            figure_of(judge, bounds->reference, bench->group->unit, 6).text);
-    if (gate->uncertainty.unit || measured > 0)
-        buffer_printf(
-            &text, ", with %s of uncertainty to spare",
-            figure_of(judge, uncertainty_of(bounds, estimate), bench->group->unit, 6)
-                .text);
-    if (measured > 0 && gate->uncertainty.unit)
-        buffer_printf(&text, " (%s of it measured)",
-                      figure_of(judge, measured, bench->group->unit, 6).text);
-    else if (measured > 0)
-        buffer_printf(&text, " (as measured)");
-    seen->limit.text = buffer_finish(&text, judge->arena);
+    struct wording wording = {bench, bounds, estimate, floor, digits};
+    seen->limit.text = word_limit(&wording, quantity_describe);
+    if (strcmp(bench->group->unit->name, "h") == 0)
+        seen->limit_in_unit = word_limit(&wording, quantity_format);
 }
 
 static struct observation against_limit(struct bench *bench,

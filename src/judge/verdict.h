@@ -38,6 +38,7 @@ struct observation {
     const struct labels *where;  /* those that say where and how */
     const struct labels *asserted;
     struct figure value, limit;
+    const char *limit_in_unit; /* for JSON, where limit.text may use another unit */
     const char *unit;
     const char *cause;   /* more on what happened; may be NULL */
     VEC(double) repeats; /* the runs behind a value, if several */

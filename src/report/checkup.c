@@ -345,6 +345,7 @@ void checkup_conclude(struct checkup *checkup)
                        (checkup->contract ? checkup->contract->stages &
                                                 ~checkup->contract->optional_stages
                                           : 0);
+    checkup->wanted = wanted;
     checkup->ready = true;
     for (int stage = 0; stage < STAGE_COUNT; stage++)
         if ((wanted & STAGE_BIT(stage)) &&

@@ -39,7 +39,8 @@ struct checkup {
     struct map by_name;
 
     remark_list checks, missing[STAGE_COUNT];
-    bool ready; /* all that this release runs will run on all nodes */
+    stage_set wanted; /* the node stage, and those that the contract needs */
+    bool ready;       /* all that this release runs will run on all nodes */
 };
 
 /* checkup.c */

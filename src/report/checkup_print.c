@@ -48,7 +48,8 @@ static void print_stages(struct page *page, const struct checkup *checkup)
             VEC_PUSH(arena, &lacks,
                      arena_printf(arena, "%s (%s)", remark->text,
                                   hostlist_compress(arena, &remark->nodes)));
-            if (!list_has(&remedies, remedy))
+            if ((!checkup->contract || checkup->wanted & STAGE_BIT(stage)) &&
+                !list_has(&remedies, remedy))
                 VEC_PUSH(arena, &remedies, remedy);
         }
         page_line(page,
@@ -75,10 +76,9 @@ void checkup_print(FILE *out, const struct checkup *checkup)
     print_stages(&page, checkup);
     fputc('\n', out);
     page_line(&page, checkup->ready ? TONE_GOOD : TONE_BAD, "%s",
-              checkup->ready ? "Ready: the node stage, and any other that the contract "
-                               "needs and this release runs, can run. This "
-                               "is no verdict on their health."
-                             : "Not ready: a stage that this release runs is blocked.");
+              checkup->ready ? "Ready: no stage that is needed is blocked. This is no "
+                               "verdict on the nodes' health."
+                             : "Not ready: a stage that is needed is blocked.");
     page_close(&page);
 }
 

@@ -34,7 +34,8 @@ static json_t *observation_json(const struct observation *seen)
                   labels_json(seen->labels), "value", figure_json(&seen->value),
                   "limit", figure_json(&seen->limit));
     json_put_text(json, "unit", seen->unit);
-    json_put_text(json, "limit_text", seen->limit.text);
+    json_put_text(json, "limit_text",
+                  seen->limit_in_unit ? seen->limit_in_unit : seen->limit.text);
     json_put_text(json, "cause", seen->cause);
     json_put_text(json, "origin", origin_names[seen->origin]);
     if (seen->asserted && seen->asserted->count)

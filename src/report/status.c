@@ -140,10 +140,11 @@ static const char *state_of(const struct campaign *campaign, bool is_alive)
     bool has_open_run = false;
     VEC_EACH(run, &campaign->stage_runs)
         has_open_run |= !(*run)->ended;
-    return is_alive                 ? "running"
-           : has_open_run           ? "unattended"
-           : campaign->open_command ? "stopped"
-                                    : "finished";
+    return is_alive                  ? "running"
+           : has_open_run            ? "unattended"
+           : campaign->open_command  ? "stopped"
+           : campaign->not_run.count ? "blocked"
+                                     : "finished";
 }
 
 json_t *status_look(struct status_view *view, struct error *err)
@@ -169,6 +170,7 @@ json_t *status_look(struct status_view *view, struct error *err)
         json_object_set_new(
             json, "run",
             run_json(&scratch, campaign, *VEC_LAST(&campaign->stage_runs)));
+    json_object_set_new(json, "not_run", json_text_list(&campaign->not_run));
     json_object_set_new(json, "left_out", left_out_json(campaign));
     json_object_set_new(json, "soaks", status_soaks(view));
     json_object_set_new(json, "damage", json_text_list(&view->problems));

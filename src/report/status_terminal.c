@@ -178,7 +178,9 @@ static const char *describe_state(const char *state)
                ? "unfinished, and no controller runs on this machine"
            : text_equal(state, "stopped")
                ? "stopped; the same command goes on from here"
-               : "finished";
+           : text_equal(state, "blocked") ? "blocked by an earlier stage, which failed "
+                                            "or has no results; see `shakedown judge`"
+                                          : "finished";
 }
 
 void status_print(FILE *out, const json_t *status)
@@ -198,6 +200,9 @@ void status_print(FILE *out, const json_t *status)
              json_array_size(json_object_get(run, "in_hand")),
              (long long)json_get_integer(run, "waiting", 0));
     show_list(&page, "in hand", json_object_get(run, "in_hand"), false, describe_case);
+    string_list not_run = json_copy_list(&page.arena, status, "not_run");
+    if (not_run.count)
+        item(&page, "not run", "%s", text_join(&page.arena, &not_run, ", "));
     show_list(&page, "left out", json_object_get(status, "left_out"), false,
               describe_left_out);
     show_list(&page, "damage", json_object_get(status, "damage"), false,

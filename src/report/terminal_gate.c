@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "report/writer.h"
 
@@ -133,7 +134,28 @@ void gate_show_failed(struct writer *w, const struct gate_result *result)
     if (result->effect == DECISION_HOLD)
         detail(w, "next",
                "this miss is noncritical: it holds until it is fixed, or a waiver "
-               "covers it");
+               "covers it (%s--waivers FILE)",
+               w->verdict->campaign ? "shakedown note DIR " : "");
+}
+
+static void show_way_back(struct writer *w, const string_list *nodes)
+{
+    const struct campaign *campaign = w->verdict->campaign;
+    string_list barred = {0};
+    VEC_EACH(node, nodes) {
+        const struct note *out = campaign ? campaign_left_out(campaign, *node) : NULL;
+        if (out && !text_equal(out->id, LEFT_OUT_UNREACHABLE))
+            VEC_PUSH(w->arena, &barred, *node);
+    }
+    if (barred.count)
+        detail(w, "next",
+               "after the repair: shakedown note %s --repair --nodes %s REMEDY",
+               text_shell_quote(w->arena, campaign->name),
+               text_shell_quote(w->arena, hostlist_compress(w->arena, &barred)));
+    if (barred.count < nodes->count)
+        detail(w, "next",
+               "a node that could not be reached is taken back by the next run that "
+               "reaches it");
 }
 
 void gate_show_untested(struct writer *w, const struct gate_result *result)
@@ -150,7 +172,9 @@ void gate_show_untested(struct writer *w, const struct gate_result *result)
     else if (result->has_worst)
         show_observation(w, &result->worst, result->gate);
     if (result->next)
-        detail(w, "get it", "%s", result->next);
+        detail(w, "get it", "%s", writer_command(w, result->next));
+    if (text_equal(result->gate->id, "coverage:left-out") && result->holds.count)
+        show_way_back(w, &result->holds.items[0]->nodes);
 }
 
 void gate_show_waived(struct writer *w, const struct gate_result *result)

@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "stages/stages.h"
 
 enum { SHOWN_BYTES = 400 };
 
@@ -31,6 +32,37 @@ const char *writer_cite(struct writer *w, const char *file, unsigned line)
     return arena_printf(w->arena, "%s%s%s:%u", campaign ? campaign->name : "",
                         campaign && !text_ends(campaign->name, "/") ? "/" : "", file,
                         line);
+}
+
+static const char *last_launcher(const struct campaign *campaign)
+{
+    const char *launcher = NULL;
+    VEC_EACH(run, &campaign->stage_runs)
+        if (json_get_text((*run)->details, "launcher"))
+            launcher = json_get_text((*run)->details, "launcher");
+    return text_equal(launcher, "local") ? NULL : launcher;
+}
+
+const char *writer_command(struct writer *w, const char *command)
+{
+    const struct campaign *campaign = w->verdict->campaign;
+    const char *words = text_after(command, "shakedown run ");
+    int stage = words ? text_index(text_word(w->arena, words), stage_names) : -1;
+    if (stage < 0 || strchr(words, '`'))
+        return command;
+    /* Without these it would survey the machine that it is typed on. */
+    if (campaign && !campaign->simulated && campaign_is_folder(campaign->name)) {
+        const char *launcher = last_launcher(campaign);
+        command = arena_printf(w->arena, "%s%s%s --out %s", command,
+                               launcher ? " --launcher " : "",
+                               launcher ? text_shell_quote(w->arena, launcher) : "",
+                               text_shell_quote(w->arena, campaign->name));
+    }
+    return stage_driver_find((enum stage)stage, w->verdict->contract)
+               ? command
+               : arena_printf(w->arena,
+                              "from logs; or, once the contract has a section `%s`: %s",
+                              stage_names[stage], command);
 }
 
 const char *writer_origins(struct writer *w, unsigned origins)

@@ -261,8 +261,10 @@ static const char *why_closed(struct runner *runner, enum stage stage)
     return NULL;
 }
 
-/* Returns 1 if it ran or was judged, 0 if it is closed or stops the run, or -1. */
-static int take_stage(struct runner *runner, enum stage stage, bool *stop)
+/* Returns 1 if it ran or was judged, 0 if it is closed or stops the run, or -1. Unless
+ * it is closed, it is struck from `not_run`. */
+static int take_stage(struct runner *runner, enum stage stage, bool *stop,
+                      stage_set *not_run)
 {
     const struct run_request *request = runner->request;
     const struct stage_driver *driver =
@@ -276,6 +278,7 @@ static int take_stage(struct runner *runner, enum stage stage, bool *stop)
         *stop = request->stop_at_any_miss;
         return 0;
     }
+    *not_run &= ~STAGE_BIT(stage);
     if (driver && run_stage(runner, driver) < 0)
         return -1;
     const struct verdict *verdict = runner->judgement->verdict;
@@ -319,6 +322,18 @@ static int begin_command(struct runner *runner)
     return store_commit(&runner->ledger->store, runner->err);
 }
 
+static int end_command(struct runner *runner, stage_set not_run)
+{
+    struct store *store = &runner->ledger->store;
+    string_list names = stages_list(runner->arena, not_run);
+    json_t *entry = json_object();
+    if (names.count)
+        json_object_set_new(entry, "not_run", json_text_list(&names));
+    return store_add(store, "command-end", entry, runner->err) < 0
+               ? -1
+               : store_commit(store, runner->err);
+}
+
 int runner_run(struct ledger *ledger, const struct run_request *request,
                struct judgement *judgement, int *stopped_at, struct error *err)
 {
@@ -339,11 +354,12 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
         judge_so_far(&runner) < 0)
         return -1;
     bool stop = false;
+    stage_set not_run = request->stages;
     for (int stage = 0; stage < STAGE_COUNT && !stop; stage++) {
         int result = !(request->stages & STAGE_BIT(stage)) ? 1
                      : runner.is_halted || serving_is_aborted(&runner)
                          ? 0
-                         : take_stage(&runner, (enum stage)stage, &stop);
+                         : take_stage(&runner, (enum stage)stage, &stop, &not_run);
         if (result < 0)
             return -1;
         *stopped_at = result || *stopped_at >= 0 ? *stopped_at : stage;
@@ -358,9 +374,7 @@ int runner_run(struct ledger *ledger, const struct run_request *request,
         runner_say(request, "the same command will go on from here");
         return 0;
     }
-    return store_add(&ledger->store, "command-end", json_object(), err) < 0
-               ? -1
-               : store_commit(&ledger->store, err);
+    return end_command(&runner, not_run);
 }
 
 static void describe_task(struct arena *arena, const struct run_request *request,

@@ -19,9 +19,6 @@ struct runner {
     bool unfinished; /* some case was not run, so the same command has more to do */
 };
 
-/* Marks a node that was left out only because it could not be reached. */
-#define LEFT_OUT_UNREACHABLE "unreachable"
-
 void runner_say(const struct run_request *request, const char *format, ...)
     PRINTF_LIKE(2, 3);
 /* The requested nodes that are not left out. */

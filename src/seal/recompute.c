@@ -82,16 +82,18 @@ static void check_page(struct package *package, const struct judgement *judgemen
     buffer_release(&drawn);
 }
 
-static void list_lapsed(struct arena *arena, const struct verdict *verdict,
-                        int64_t today, struct recomputation *result)
+static void list_waivers(struct arena *arena, const struct verdict *verdict,
+                         int64_t today, struct recomputation *result)
 {
     VEC_EACH(gate, &verdict->gates)
-        VEC_EACH(waiver, &(*gate)->waivers)
-            if ((*waiver)->expires < today)
-                VEC_PUSH(arena, &result->lapsed,
-                         (struct lapsed_waiver){arena_strdup(arena, (*gate)->gate->id),
-                                                arena_strdup(arena, (*waiver)->owner),
-                                                (*waiver)->expires});
+        VEC_EACH(waiver, &(*gate)->waivers) {
+            struct used_waiver used = {arena_strdup(arena, (*gate)->gate->id),
+                                       arena_strdup(arena, (*waiver)->owner),
+                                       (*waiver)->expires};
+            VEC_PUSH(arena, &result->waivers, used);
+            if (used.expires < today)
+                VEC_PUSH(arena, &result->lapsed, used);
+        }
 }
 
 static void compare(struct package *package, const json_t *seal,
@@ -135,7 +137,7 @@ void recompute(struct package *package, int64_t today, struct recomputation *res
         result->cause = arena_strdup(&package->arena, err.text);
     } else {
         compare(package, seal, &judgement, result);
-        list_lapsed(&package->arena, judgement.verdict, today, result);
+        list_waivers(&package->arena, judgement.verdict, today, result);
     }
     json_decref(seal);
     judgement_release(&judgement);

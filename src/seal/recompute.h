@@ -24,7 +24,7 @@ enum page_state {
 };
 extern const char *const page_state_names[];
 
-struct lapsed_waiver {
+struct used_waiver {
     const char *gate, *owner;
     int64_t expires;
 };
@@ -43,7 +43,8 @@ struct recomputation {
     enum page_state page;
     string_list false_files; /* a sentence for each page or summary that misleads */
     string_list doubts;      /* summaries that cannot be held to this release */
-    VEC(struct lapsed_waiver) lapsed;
+    VEC(struct used_waiver) waivers,
+        lapsed; /* all in the verdict; those that expired */
 };
 
 /* The result lives in the package, which must be safe to read. */

@@ -13,7 +13,7 @@ enum { VERIFICATION_VERSION = 1, SHOWN = 20, INDENT = 2, LABEL_WIDTH = 12 };
 
 static bool fits(struct page *page, size_t index, size_t count, bool whole)
 {
-    if (!whole && index == SHOWN)
+    if (!whole && index == SHOWN && count > SHOWN)
         ITEM(page, "", "and %zu more (--all lists them)", count - SHOWN);
     return index < count && (whole || index < SHOWN);
 }
@@ -95,7 +95,8 @@ static void print_recomputation(struct page *page,
     const struct recomputation *again = &verification->recomputation;
     page_heading(page, "Recomputation");
     if (again->verdict)
-        ITEM(page, "sealed", "%s as of %s; it says on %s, by shakedown %s (%s)",
+        ITEM(page, "sealed",
+             "%s as of %s; by its own account sealed on %s, with shakedown %s (%s)",
              again->verdict, again->date, again->time, again->version, again->revision);
     if (again->agreement == AGREEMENT_NOT_MADE) {
         ITEM(page, "not made", "%s", again->cause);
@@ -104,6 +105,9 @@ static void print_recomputation(struct page *page,
     ITEM(page, "recomputed", "%s for %s, in %s scope, by shakedown %s (%s)%s",
          decision_names[again->decision], again->name, again->scope, SHAKEDOWN_VERSION,
          shakedown_revision, again->disagreements.count ? "" : "; every gate agrees");
+    VEC_EACH(waiver, &again->waivers)
+        ITEM(page, "waived", "%s, by %s until %s", waiver->gate, waiver->owner,
+             date_format(waiver->expires).text);
     for (size_t i = 0; fits(page, i, again->disagreements.count, whole); i++) {
         const struct disagreement *one = &again->disagreements.items[i];
         ITEM(page, "differs", "%s%s%s is sealed as %s, and recomputes as %s",

@@ -177,7 +177,7 @@ static void count_gpus(struct inventory *inventory)
                         on_bus, text_plural((size_t)on_bus), offered);
     else if (offered == 0)
         reading_finding(reading, run, SEVERITY_P2, inventory->line, NULL,
-                        "this machine shows no NVIDIA GPU");
+                        FINDING_NO_GPU);
 }
 
 /* The GPUs are asked in turn, so the first without a state is where it stopped. */
