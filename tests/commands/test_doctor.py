@@ -30,7 +30,7 @@ def test_says_what_this_release_runs(sd):
     assert "\n  node          runs\n" in text
     assert "\n  pairs         blocked  no GPU" in text
     assert "\n  storage       runs" in text
-    assert "no verdict on their health" in text
+    assert "no verdict on the nodes' health" in text
 
 
 def test_tools_are_found_on_the_contracts_path_and_never_run(sd):

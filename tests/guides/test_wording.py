@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from conftest import ROOT
 from fakes import nvml
 
 NO_GPU = "this machine shows no NVIDIA GPU"
@@ -56,3 +57,17 @@ def test_a_stage_without_its_section_is_not_the_first_advice(sd):
     table = sd.write("m.csv", "metric,value,unit\nsite.fans,8,\n")
     output = sd("judge", "--contract", name, table, status=4).stdout
     assert "get it    from logs; or, once the contract has a section `train`: " in output
+
+
+def test_a_loose_baseline_that_lacks_a_label_points_to_import(sd):
+    gate = "{id: g, metric: train.throughput, where: {nodes: 2}, min: 95%, of: baseline}"
+    logs = ROOT / "examples/providers"
+    args = ["--label-from", "{nodes}-nodes.log", "--baseline", logs / "incumbent"]
+    output = sd("judge", "--contract", contract(sd, gate), *args, logs / "candidate", status=4)
+    assert "`shakedown import --baseline`" in output.stdout
+
+
+def test_the_doctor_prescribes_only_for_the_contracts_stages(sd):
+    name = contract(sd, "{id: g, metric: memory.total, min: 1 MB}", "cluster: {nodes: localhost}")
+    output = sd("doctor", "--contract", name, status=0, env=nvml()).stdout
+    assert "Ready: " in output and "To get what is missing" not in output
