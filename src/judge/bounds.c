@@ -162,6 +162,14 @@ static const struct group *reference_group(const struct judge *judge,
     return NULL;
 }
 
+static bool has_loose_baseline(const struct judge *judge)
+{
+    VEC_EACH(state, &judge->runs)
+        if ((*state)->run->is_reference)
+            return !judge->campaign;
+    return false;
+}
+
 /* Whether a result of the contract's baseline names a place, and it is this one. */
 static bool is_for_place(const struct judge *judge,
                          const struct reference_result *result,
@@ -242,7 +250,7 @@ static void from_baseline(struct judge *judge, struct tally *tally,
             judge->arena,
             "no baseline result of %s was taken under the same conditions (%s)%s",
             group->metric, labels_describe(judge->arena, group->conditions),
-            tally->references.count && !judge->campaign
+            has_loose_baseline(judge)
                 ? "; labels do not reach the files of --baseline, as they do with "
                   "`shakedown import --baseline`"
                 : "");
