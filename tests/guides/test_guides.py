@@ -78,6 +78,8 @@ def test_the_tenants_estimate_is_the_planners(tmp_path):
     [estimate] = [command for command in commands if "--dry-run" in command.line]
     (tmp_path / contract.name).write_text(contract.text)
     assert plain_shell(tmp_path)(estimate.line).stdout.splitlines() == estimate.shown
+    seconds = sum(int(line.split()[-2]) for line in estimate.shown)
+    assert f"That is {seconds} s in all" in guide("tenant") and seconds < 600
 
 
 def test_a_team_compares_two_providers(tmp_path):
