@@ -162,6 +162,14 @@ static const struct group *reference_group(const struct judge *judge,
     return NULL;
 }
 
+static bool has_loose_baseline(const struct judge *judge)
+{
+    VEC_EACH(state, &judge->runs)
+        if ((*state)->run->is_reference)
+            return !judge->campaign;
+    return false;
+}
+
 /* Whether a result of the contract's baseline names a place, and it is this one. */
 static bool is_for_place(const struct judge *judge,
                          const struct reference_result *result,
@@ -240,8 +248,12 @@ static void from_baseline(struct judge *judge, struct tally *tally,
     else if (!from_contract_baseline(judge, group, NULL, bounds))
         bounds->unknown = arena_printf(
             judge->arena,
-            "no baseline result of %s was taken under the same conditions (%s)",
-            group->metric, labels_describe(judge->arena, group->conditions));
+            "no baseline result of %s was taken under the same conditions (%s)%s",
+            group->metric, labels_describe(judge->arena, group->conditions),
+            has_loose_baseline(judge)
+                ? "; labels do not reach the files of --baseline, as they do with "
+                  "`shakedown import --baseline`"
+                : "");
 }
 
 /* The contract asks for this comparison, so op and ranks may differ; size may not. */
