@@ -1,4 +1,4 @@
-# The five drills on a Slurm cluster: shakedown run drills --contract drills.yaml --dry-run
+# Five kinds of drill on a Slurm cluster: shakedown run drills --contract drills.yaml --dry-run
 # The scripts in site/ stand for your own. Every command runs where you start `shakedown run`.
 version: 1
 name: pod-a-drills

@@ -27,7 +27,7 @@ spec:
                 - --passive
                 - --launcher=kubernetes
                 - --pods=app=shakedown-canary
-                # Named here, so that a node whose pod is gone is missed.
+                # Named here, so that a node whose pod is gone is reported.
                 - --nodes=gpu[001-032]
                 - --ignore=os.version
                 - --ignore=xid.*

@@ -362,7 +362,7 @@ static int run(struct args *args)
 const struct command command_calc = {
     .name = "calc",
     .operands = "WHAT",
-    .summary = "Do the trade's arithmetic",
+    .summary = "Work out bus bandwidth, a checkpoint policy, scaling or goodput",
     .details = "WHAT is busbw, checkpoint, scaling, coverage, mtbf or goodput. Values "
                "take units: 2s,\n"
                "28.5min, 7d, 1GiB, 900GB/s, 2%. A checkpoint policy that does not hold "

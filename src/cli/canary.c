@@ -225,7 +225,7 @@ const struct command command_canary = {
             {"node", "NAME", "This machine's name in the baseline (default: its own)",
              false},
             {"only", "GPUS",
-             "Load only these, by index or UUID; `visible`: miss no hidden GPU", false},
+             "Load only these, by index or UUID; `visible`: ignore hidden GPUs", false},
             {"retests", "N", "Of a slow figure (default: 2)", false},
             {"duration", "TIME", "Of the burn (default: 3s)", false},
             {"deadline", "TIME",

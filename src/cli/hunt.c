@@ -281,13 +281,15 @@ const struct command command_hunt = {
     .name = "hunt",
     .operands = "-- COMMAND...",
     .summary = "Find the nodes that make a command fail",
-    .details = "COMMAND runs on this machine once for each group of nodes, with "
-               "SHAKEDOWN_NODES\n"
-               "(comma separated) and SHAKEDOWN_ROUND set; exit status 0 is a pass. "
-               "The groups of a\n"
-               "round share no node and run side by side. The result is JSON unless it "
-               "goes to a\n"
-               "terminal. Exits 0 if all is healthy, and 1 if a fault was found.",
+    .details =
+        "COMMAND runs on this machine once for each group of nodes, with "
+        "SHAKEDOWN_NODES\n"
+        "(comma separated) and SHAKEDOWN_ROUND set; exit status 0 is a pass. "
+        "The groups of a\n"
+        "round share no node and run side by side. The result is JSON unless it "
+        "goes to a\n"
+        "terminal.\n"
+        "Exit status: 0 healthy, 1 a fault was found, 2 bad input, 4 unfinished.",
     .options =
         (const struct option[]){
             {"nodes", "LIST", "The nodes to search", false},

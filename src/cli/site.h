@@ -10,7 +10,7 @@
     {"launcher", "L", "How to reach the nodes: local (default), ssh, slurm or kubernetes", false}, \
     {"nodes", "LIST", "A host list, or @FILE", false}, \
     {"agent", "FILE", "A build of shakedown for nodes that this one cannot run on", true}, \
-    {"patience", "TIME", "How long a node may take to answer (default: 30s)", false}, \
+    {"patience", "TIME", "How long a node may take to answer (30s; doctor: 8s)", false}, \
     {"ssh-config", "FILE", "ssh: another configuration file", false}, \
     {"ssh-option", "NAME=VALUE", "ssh: an option, as for ssh -o", true}, \
     {"partition", "NAME", "slurm: the partition of a new allocation", false}, \
