@@ -39,7 +39,7 @@ struct checkup {
     struct map by_name;
 
     remark_list checks, missing[STAGE_COUNT];
-    bool ready; /* each needed stage will run on all nodes */
+    bool ready; /* all that this release runs will run on all nodes */
 };
 
 /* checkup.c */

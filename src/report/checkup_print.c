@@ -76,9 +76,9 @@ void checkup_print(FILE *out, const struct checkup *checkup)
     fputc('\n', out);
     page_line(&page, checkup->ready ? TONE_GOOD : TONE_BAD, "%s",
               checkup->ready ? "Ready: the node stage, and any other that the contract "
-                               "needs and describes, can run. This "
+                               "needs and this release runs, can run. This "
                                "is no verdict on their health."
-                             : "Not ready: a stage that is needed is blocked.");
+                             : "Not ready: a stage that this release runs is blocked.");
     page_close(&page);
 }
 
