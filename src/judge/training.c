@@ -163,6 +163,22 @@ static void find_copies_of_our_own(struct judge *judge)
     }
 }
 
+static void report_sockets(struct judge *judge, const struct training_job *job)
+{
+    const struct run *run = job->run;
+    if (job->nodes > 1 && !job->is_apart && !job->staled_by && !run->is_reference &&
+        text_equal(job->state->transport, "socket") &&
+        cluster_needs_rdma(&judge->contract->cluster))
+        VEC_PUSH(judge->arena, &judge->verdict.findings,
+                 (struct finding){
+                     SEVERITY_P2,
+                     .text = arena_printf(judge->arena,
+                                          "a training job on %lld nodes ran over TCP "
+                                          "sockets, and not over the RDMA fabric",
+                                          (long long)job->nodes),
+                     .file = run->file, .line = run->line});
+}
+
 void training_derive(struct judge *judge)
 {
     struct map seen = {0};
@@ -171,6 +187,7 @@ void training_derive(struct judge *judge)
     find_copies_of_our_own(judge);
     VEC_EACH(entry, &judge->jobs) {
         struct training_job *job = *entry;
+        report_sockets(judge, job);
         if (job->run->status != RUN_OK || job->is_apart || !training_is_plain(job))
             continue;
         training_against_sweep(judge, job);

@@ -2,6 +2,7 @@
 /* The variables by which a rank learns its place and its job. */
 
 #include <stdlib.h>
+#include <strings.h>
 
 #include "probes/train/keeper.h"
 
@@ -43,4 +44,16 @@ void train_set_environment(const json_t *order, int position, int index)
     set_text("SHAKEDOWN_SETTINGS", order, "settings", true);
     set_text("SHAKEDOWN_STEPS", order, "steps", true);
     set_text("SHAKEDOWN_NODES", order, "hosts", true);
+}
+
+bool train_ask_for_nccl_log(const json_t *order)
+{
+    const char *level = getenv("NCCL_DEBUG");
+    if (!json_is_true(json_object_get(order, "is_ours")) ||
+        (level && (!strcasecmp(level, "INFO") || !strcasecmp(level, "TRACE"))))
+        return false;
+    setenv("NCCL_DEBUG", "INFO", 1);
+    setenv("NCCL_DEBUG_SUBSYS", "INIT,NET", 1);
+    setenv("NCCL_DEBUG_FILE", "", 1); /* empty, so that no nccl.conf sets it */
+    return true;
 }

@@ -236,6 +236,7 @@ _Noreturn void train_keep(struct mail *supervisor, const json_t *order, int posi
     train_relay_open(
         &keeper.relay, supervisor,
         position * (int)json_get_integer(order, "ranks_per_node", 0) + index, order);
+    keeper.relay.hides_nccl_info = train_ask_for_nccl_log(order);
     spawn(&keeper, order);
     watch(&keeper);
     train_relay_finish(&keeper.relay);

@@ -12,3 +12,6 @@ _Noreturn void train_keep(struct mail *supervisor, const json_t *order, int posi
 
 /* environment.c. Set this process's variables to those that the rank is to get. */
 void train_set_environment(const json_t *order, int position, int index);
+/* Have the reference job's NCCL log how it connects. Returns false for another job, and
+ * where the site has asked for that log itself. */
+bool train_ask_for_nccl_log(const json_t *order);

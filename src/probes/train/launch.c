@@ -84,6 +84,7 @@ json_t *train_launch_order(struct train_hub *hub)
     json_t *order =
         json_pack("{ss sb si si}", "do", "launch", "per_node", hub->job->is_per_node,
                   "life", hub->lives, "port", hub->port);
+    json_put_bool(order, "is_ours", !hub->job->is_command);
     json_put_text(order, "folder", hub->folder);
     json_put_text(order, "address", hub->address);
     json_put_number(order, "nodes", (double)hub->life.nodes);

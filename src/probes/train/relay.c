@@ -9,7 +9,7 @@
 #include "probes/train/events.h"
 #include "probes/train/train.h"
 
-enum { LONGEST_LINE = 1 << 20 };
+enum { LONGEST_LINE = 1 << 20, LONGEST_NCCL_LINE = 600 };
 
 /* The wall clock less the steady one. It changes only when the wall clock steps. */
 static double skew(void)
@@ -100,6 +100,25 @@ static void hear_event(struct train_relay *relay, json_t *event)
         mail_post(relay->mail, event);
 }
 
+/* What shows the transport is outside the share of the logs, so none of it is lost. */
+static void hear_text(struct train_relay *relay, const char *text)
+{
+    const char *info = strstr(text, " NCCL INFO ");
+    char start[LONGEST_NCCL_LINE];
+    if (info) {
+        bool is_long = info - text > LONGEST_NCCL_LINE / 2;
+        snprintf(start, sizeof start, "%s", is_long ? info : text);
+    }
+    if (info && train_transport_is_news(&relay->transport, start)) {
+        json_t *line = train_line("nccl", train_now());
+        json_put_number(line, "rank", relay->rank);
+        json_put_text(line, "text", start);
+        mail_send(relay->mail, line);
+    }
+    if (!info || !relay->hides_nccl_info)
+        train_logs_add_text(&relay->logs, text);
+}
+
 static void end_line(struct train_relay *relay, struct buffer *line)
 {
     size_t index;
@@ -107,7 +126,7 @@ static void end_line(struct train_relay *relay, struct buffer *line)
     json_array_foreach(events, index, event)
         hear_event(relay, event);
     if (!events && *text_skip_space(buffer_text(line)))
-        train_logs_add_text(&relay->logs, buffer_text(line));
+        hear_text(relay, buffer_text(line));
     json_decref(events);
     buffer_cut(line, 0);
 }

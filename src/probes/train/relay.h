@@ -5,6 +5,7 @@
 
 #include "probes/train/fold.h"
 #include "probes/train/logs.h"
+#include "probes/train/transport.h"
 
 struct train_relay {
     struct arena arena;
@@ -13,6 +14,8 @@ struct train_relay {
     bool is_per_node;
     struct buffer unfinished[2]; /* of standard output and error */
     struct train_logs logs;
+    struct train_transport transport;
+    bool hides_nccl_info; /* from the logs, since only we asked for it */
     struct train_fold new_fold;
     VEC(struct train_fold) folds;
     double began, first_skew;

@@ -33,7 +33,8 @@ static int read_debug(struct reading *reading, struct error *err)
     int64_t node_count = 0;
     VEC_EACH(line, &reading->log.lines) {
         const char *colon = nccl_debug_start(line->text);
-        if (!colon)
+        /* The reader of the training probe has taken its own. */
+        if (!colon || text_starts(line->text, "{\"train\": \"nccl\""))
             continue;
         run = run ? run : reading_new_run(reading, line->number);
         nccl_channels_read(scratch, &channels, colon);

@@ -83,6 +83,12 @@ static void take_log(const struct event *event)
     VEC_PUSH(event->stream->arena, &event->kept->log_ranks, event->rank);
 }
 
+static void take_nccl(const struct event *event)
+{
+    transport_note(event->stream, event->kept, event->rank,
+                   json_get_text(event->json, "text"));
+}
+
 static void take_trace(const struct event *event)
 {
     VEC_PUSH(event->stream->arena, &event->stream->traces,
@@ -114,6 +120,7 @@ static void take_problem(const struct event *event)
 
 const struct event_taker probe_takers[] = {
     {"log", take_log},
+    {"nccl", take_nccl, IN_LIFE | OF_RANK},
     {"launch", take_launch},
     {"exit", take_exit},
     {"lost", take_lost},

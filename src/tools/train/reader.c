@@ -84,6 +84,7 @@ static void add_facts(struct train_stream *stream)
     reading_fact(reading, stream->run, "hosts", text_join(stream->arena, &sorted, ","));
     if (stream->plan)
         reading_fact_integer(reading, stream->run, "nodes", (int64_t)sorted.count);
+    reading_fact(reading, stream->run, "transport", transport_of_job(stream));
     train_add_facts(reading, stream->run, &stream->job);
     stream->run->yields = train_yields_of(json_get_text(stream->plan, "job"));
 }

@@ -61,6 +61,7 @@ struct life_events {
     VEC(struct sign) signs;
     dialect_lines logs;
     VEC(int) log_ranks; /* of each of those */
+    struct map channels; /* of NCCL, by node */
     struct dialect_doubt doubt;
     struct blame blame;
     int starts, ends, restores, exits;
@@ -146,6 +147,12 @@ void trouble_settle(struct train_stream *stream);
 void trouble_emit(struct train_stream *stream);
 /* Say what the run's last finding is about. */
 void trouble_pin(struct train_stream *stream, const char *part);
+
+/* transport.c. Take in a line of a rank's NCCL log. */
+void transport_note(struct train_stream *stream, struct life_events *kept, int rank,
+                    const char *text);
+/* "rdma", "socket", "local", or NULL if it is not shown. */
+const char *transport_of_job(const struct train_stream *stream);
 
 /* ranks.c */
 void ranks_emit(struct train_stream *stream);
