@@ -54,7 +54,8 @@ static int read_request(struct args *args, const struct probe *probe,
                                       .connect = args_value(args, "connect"),
                                       .peer = args_value(args, "peer"),
                                       .datatype = args_value(args, "datatype"),
-                                      .unchecked = args_has(args, "unchecked")};
+                                      .unchecked = args_has(args, "unchecked"),
+                                      .is_beside = args_has(args, "beside")};
     if (read_limit(args, "abort-temperature", "C", &request->abort_celsius, err) < 0 ||
         read_limit(args, "abort-power", "W", &request->abort_watts, err) < 0 ||
         read_flip(args, request, err) < 0 ||
@@ -178,6 +179,8 @@ const struct command command_probe = {
              false},
             {"unchecked", NULL, "gpu-burn: check nothing, to see what checking costs",
              false},
+            {"beside", NULL,
+             "gpu-burn: print `ready` and a timeline, and end on SIGTERM", false},
             {"device", "NAME", "perftest, verbs: the RDMA device; train: cuda or cpu",
              false},
             {"port", "N", "perftest, verbs: its port (default: 1)", false},

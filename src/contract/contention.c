@@ -9,14 +9,20 @@
 #include "evidence/collective.h"
 #include "evidence/task.h"
 
-const char *const contention_load_names[] = {"checkpoint", "loader", "both", NULL};
+const char *const contention_load_names[] = {"checkpoint", "loader", "both",
+                                             "compute",    "all",    NULL};
 const char *const contention_job_names[] = {"trial",    "before", "alone",
                                             "together", "after",  NULL};
 
 bool contention_load_takes(enum contention_load load, enum storage_path path)
 {
-    return (path == PATH_WRITE && load != LOAD_LOADER) ||
-           (path == PATH_READ && load != LOAD_CHECKPOINT);
+    return load != LOAD_COMPUTE && ((path == PATH_WRITE && load != LOAD_LOADER) ||
+                                    (path == PATH_READ && load != LOAD_CHECKPOINT));
+}
+
+bool contention_load_computes(enum contention_load load)
+{
+    return load == LOAD_COMPUTE || load == LOAD_ALL;
 }
 
 static int read_loads(struct arena *arena, struct contention_method *method,

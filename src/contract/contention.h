@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0
- * The section `contention`: which collectives run beside which storage traffic. */
+ * The section `contention`: which collectives run beside which loads. */
 #pragma once
 
 #include "contract/storage.h"
@@ -8,9 +8,17 @@
  */
 #define CONTENTION_EXPERIMENT "contention"
 
-enum contention_load { LOAD_CHECKPOINT, LOAD_LOADER, LOAD_BOTH, CONTENTION_LOADS };
+enum contention_load {
+    LOAD_CHECKPOINT,
+    LOAD_LOADER,
+    LOAD_BOTH,
+    LOAD_COMPUTE,
+    LOAD_ALL,
+    CONTENTION_LOADS
+};
 extern const char *const contention_load_names[];
 bool contention_load_takes(enum contention_load load, enum storage_path path);
+bool contention_load_computes(enum contention_load load);
 
 /* The label `job` of the stage's tasks. */
 enum contention_job {

@@ -121,7 +121,7 @@ const struct label_info label_table[] = {
     {"model", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The model that was served"},
     {"rate", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests a second that the client was to send"},
     {"folder", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Where small files were: shared or private"},
-    {"load", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Storage traffic beside a collective: checkpoint, loader, both or none"},
+    {"load", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Work beside a collective: checkpoint, loader, both, compute, all or none"},
     {"party", ROLE_CONDITION, KIND_WORD, 0, "Who measured: supplier or buyer"},
     {"root", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The folder, or /BUCKET/PREFIX, in which storage was tested"},
     {"lasting", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whole seconds that a test of storage, or a drill's fault, was kept up"},

@@ -49,7 +49,8 @@ static bool has_hung(const struct occasion *occasion)
 {
     VEC_EACH(output, &occasion->attempt->outputs)
         if (output->ending == ENDING_DEADLINE && !text_equal(output->tool, "traffic") &&
-            !text_equal(output->tool, "storage"))
+            !text_equal(output->tool, "storage") &&
+            !text_equal(output->tool, "shakedown-burn"))
             return true;
     return false;
 }
@@ -135,19 +136,33 @@ static const char *pairing_gap(struct judge *judge, const struct twinning *pairi
     return NULL;
 }
 
-static struct storage_share share_of(const struct twinning *pairing,
-                                     enum storage_path path)
+static struct load_share share_of(const struct twinning *pairing, double alone,
+                                  double beside)
 {
-    struct storage_share share = {NAN, NAN, pairing->gap};
-    if (share.gap || !contention_load_takes(pairing->together->load, path))
-        return share;
-    share.alone = contention_load_rate(pairing->alone, path);
     if (pairing->together->is_bracketed)
-        share.gap = "the engine does not tell its timed calls from its start-up";
-    else if (isnan((share.beside = contention_load_rate(pairing->together, path)) +
-                   share.alone))
-        share.gap = "no whole second of each node's load lies in the timed part";
-    return share;
+        return (struct load_share){
+            alone, NAN, "the engine does not tell its timed calls from its start-up"};
+    return (struct load_share){
+        alone, beside,
+        isnan(alone + beside)
+            ? "no whole second of each node's load lies in the timed part"
+            : NULL};
+}
+
+static void add_shares(struct twinning *pairing)
+{
+    const struct occasion *together = pairing->together, *alone = pairing->alone;
+    struct load_share none = {NAN, NAN, pairing->gap};
+    for (enum storage_path path = 0; path <= PATH_READ; path++)
+        pairing->storage[path] =
+            !pairing->gap && contention_load_takes(together->load, path)
+                ? share_of(pairing, contention_load_rate(alone, path),
+                           contention_load_rate(together, path))
+                : none;
+    pairing->compute = !pairing->gap && contention_load_computes(together->load)
+                           ? share_of(pairing, contention_compute_rate(alone),
+                                      contention_compute_rate(together))
+                           : none;
 }
 
 /* The faster twin is the reference, so that a slow one cannot flatter the load. */
@@ -173,8 +188,7 @@ static struct twinning pair_up(struct judge *judge, size_t at)
                 together->broken->status == RUN_FAILED
                     ? together->broken->reason
                     : "the collective hung, and was ended at its deadline");
-    for (enum storage_path path = 0; path <= PATH_READ; path++)
-        pairing.storage[path] = share_of(&pairing, path);
+    add_shares(&pairing);
     if (pairing.gap || !pairing.before || !pairing.after)
         return pairing;
     double before = pairing.before->busbw, after = pairing.after->busbw;
@@ -272,8 +286,12 @@ static void feed_pairing(struct judge *judge, const struct twinning *pairing)
          !gap && isnan(together->slow_iterations)
              ? "it takes our own probe, and five iterations or more"
              : gap);
+    if (contention_load_computes(together->load))
+        feed(judge, run, "contention.compute_kept", NULL,
+             100 * pairing->compute.beside / pairing->compute.alone,
+             pairing->compute.gap);
     for (enum storage_path path = 0; path <= PATH_READ; path++) {
-        const struct storage_share *share = &pairing->storage[path];
+        const struct load_share *share = &pairing->storage[path];
         if (!contention_load_takes(together->load, path))
             continue;
         feed(judge, run, "contention.storage_rate", storage_path_names[path],

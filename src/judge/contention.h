@@ -10,12 +10,13 @@ struct stretch {
     double from, until, bytes;
 };
 
-enum flow_kind { FLOW_COLLECTIVE, FLOW_STORAGE, FLOW_PORT, FLOW_SWITCH };
+enum flow_kind { FLOW_COLLECTIVE, FLOW_STORAGE, FLOW_PORT, FLOW_SWITCH, FLOW_COMPUTE };
 
-/* The bytes of a collective are those that give its bus bandwidth. */
+/* The bytes of a collective are those that give its bus bandwidth, and those of a
+ * GPU are its operations. */
 struct flow {
     enum flow_kind kind;
-    const char *name; /* the collective, `write` or `read`, or the port */
+    const char *name; /* the collective, `write` or `read`, the port or the GPU */
     const char *node; /* NULL for a collective and a switch */
     VEC(struct stretch) stretches;
     bool is_cached;
@@ -45,8 +46,8 @@ struct occasion {
 };
 
 /* A figure that is not known is NAN. */
-struct storage_share {
-    double alone, beside; /* bytes a second, of all nodes */
+struct load_share {
+    double alone, beside; /* bytes or operations a second, of all nodes */
     const char *gap;
 };
 
@@ -56,7 +57,7 @@ struct twinning {
     const char *gap; /* why it has no figure at all, or NULL */
     bool has_failed, is_stale;
     double twin_busbw, drift_percent;
-    struct storage_share storage[PATH_READ + 1];
+    struct load_share storage[PATH_READ + 1], compute;
     const char *hint; /* may be NULL */
 };
 

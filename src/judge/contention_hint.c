@@ -88,10 +88,12 @@ static const char *bottleneck(struct judge *judge, const struct twinning *pairin
 
 void contention_hint(struct judge *judge, struct twinning *pairing)
 {
+    if (contention_load_computes(pairing->together->load))
+        return; /* sharing the GPUs costs both sides, whatever the ports */
     bool is_harmed = pairing->together->busbw < HARMED_BELOW * pairing->twin_busbw;
     double storage_rate = 0;
     for (enum storage_path path = 0; path <= PATH_READ; path++) {
-        const struct storage_share *share = &pairing->storage[path];
+        const struct load_share *share = &pairing->storage[path];
         is_harmed |= share->beside < HARMED_BELOW * share->alone;
         storage_rate += isnan(share->alone) ? 0 : share->alone;
     }

@@ -25,6 +25,16 @@ static double idle_seconds(const struct flow *flow, double from, double until)
     return idle;
 }
 
+static bool is_busy(const struct judge *judge, const struct occasion *occasion,
+                    const struct flow *flow)
+{
+    double slack = slack_of(occasion, flow->node),
+           allowed = judge->contract->contention->idle_share *
+                     (occasion->until - occasion->from);
+    return idle_seconds(flow, occasion->from - slack, occasion->until + slack) <=
+           allowed + ROUNDING_S;
+}
+
 static const char *flow_gap(struct judge *judge, const struct occasion *occasion,
                             const struct flow *flow)
 {
@@ -35,11 +45,7 @@ static const char *flow_gap(struct judge *judge, const struct occasion *occasion
         return "read from the node's cache, and not from the storage";
     if (!text_equal(flow->protocol, storage_protocol(contract->storage)))
         return "did not use the contract's protocol";
-    double slack = slack_of(occasion, flow->node),
-           allowed =
-               contract->contention->idle_share * (occasion->until - occasion->from);
-    return idle_seconds(flow, occasion->from - slack, occasion->until + slack) <=
-                   allowed + ROUNDING_S
+    return is_busy(judge, occasion, flow)
                ? NULL
                : "is not shown to have moved data throughout the timed part";
 }
@@ -66,13 +72,48 @@ static const char *path_gap(struct judge *judge, const struct occasion *occasion
                  : NULL;
 }
 
+struct gpu_count {
+    int seen, busy;
+};
+
+static const char *compute_gap(struct judge *judge, const struct occasion *occasion)
+{
+    struct map counts = {0};
+    string_list nodes = {0};
+    VEC_EACH(flow, &occasion->flows) {
+        if ((*flow)->kind != FLOW_COMPUTE)
+            continue;
+        struct gpu_count *count = map_get(&counts, (*flow)->node);
+        if (!count) {
+            count = ARENA_NEW(judge->arena, struct gpu_count);
+            map_put(judge->arena, &counts, (*flow)->node, count);
+        }
+        count->seen++;
+        count->busy += is_busy(judge, occasion, *flow);
+    }
+    VEC_EACH(node, &occasion->attempt->nodes) {
+        const struct gpu_count *count = map_get(&counts, *node);
+        if (!count || count->busy < count->seen ||
+            count->busy < judge->contract->cluster.gpus_per_node)
+            VEC_PUSH(judge->arena, &nodes, *node);
+    }
+    return nodes.count
+               ? arena_printf(judge->arena,
+                              "the compute load on %s is not shown to have kept "
+                              "every GPU busy throughout the timed part",
+                              hostlist_compress(judge->arena, &nodes))
+               : NULL;
+}
+
 const char *contention_load_gap(struct judge *judge, const struct occasion *occasion)
 {
     const char *gap = NULL;
     for (enum storage_path path = 0; !gap && path < STORAGE_PATHS; path++)
         if (contention_load_takes(occasion->load, path))
             gap = path_gap(judge, occasion, path);
-    return gap;
+    return !gap && contention_load_computes(occasion->load)
+               ? compute_gap(judge, occasion)
+               : gap;
 }
 
 /* A second that reaches beyond the timed part may have had the storage to itself. */
@@ -95,6 +136,15 @@ double contention_load_rate(const struct occasion *occasion, enum storage_path p
     VEC_EACH(flow, &occasion->flows)
         if ((*flow)->kind == FLOW_STORAGE &&
             text_equal((*flow)->name, storage_path_names[path]))
+            rate += node_rate(occasion, *flow);
+    return rate > 0 ? rate : NAN;
+}
+
+double contention_compute_rate(const struct occasion *occasion)
+{
+    double rate = 0;
+    VEC_EACH(flow, &occasion->flows)
+        if ((*flow)->kind == FLOW_COMPUTE)
             rate += node_rate(occasion, *flow);
     return rate > 0 ? rate : NAN;
 }

@@ -27,6 +27,7 @@ struct clock_error contention_clock(const struct occasion *occasion, const char 
  */
 const char *contention_load_gap(struct judge *judge, const struct occasion *occasion);
 double contention_load_rate(const struct occasion *occasion, enum storage_path path);
+double contention_compute_rate(const struct occasion *occasion);
 
 /* contention_hint.c: for a pairing that has its figures. */
 void contention_hint(struct judge *judge, struct twinning *pairing);

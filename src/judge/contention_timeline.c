@@ -139,6 +139,10 @@ static void take_node(struct judge *judge, struct occasion *occasion,
             add_stretch(judge, occasion,
                         (struct flow){FLOW_PORT, labels_get(own, "nic"), node},
                         stretch);
+        else if (text_equal(record->metric, "contention.operations"))
+            add_stretch(judge, occasion,
+                        (struct flow){FLOW_COMPUTE, labels_get(own, "gpu"), node},
+                        stretch);
         else if (text_equal(node, occasion->clock))
             sums->watch = stretch;
     }

@@ -18,7 +18,8 @@ struct probe_request {
     const char *datatype;
     double abort_celsius, abort_watts;
     bool unchecked;
-    bool flips; /* a bit, to show that the probe finds it */
+    bool is_beside; /* other work, which waits for `ready` and then stops it */
+    bool flips;     /* a bit, to show that the probe finds it */
     int64_t flip_gpu, flip_bit;
 };
 

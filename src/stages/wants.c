@@ -93,3 +93,14 @@ int wants_repeats(const struct contract *contract, const char *const *yields,
     }
     return most;
 }
+
+void wants_abort_limits(struct arena *arena, const struct contract *contract,
+                        string_list *argv)
+{
+    gate_refs gates = wants_gates(arena, contract, "burn.", NULL);
+    double celsius = wants_cap(&gates, "burn.temperature", 0);
+    if (celsius > 0)
+        VEC_PUSH(arena, argv,
+                 arena_printf(arena, "--abort-temperature=%s",
+                              number_format(celsius, 15).text));
+}

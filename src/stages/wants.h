@@ -21,6 +21,9 @@ double wants_cap(const gate_refs *gates, const char *metric, double fallback);
 /* The most repeats that a gate asks of a run with those yields and that label; or 1. */
 int wants_repeats(const struct contract *contract, const char *const *yields,
                   const char *label, const char *value);
+/* Add the options that stop one of our GPU loads at the limits of the safety gates. */
+void wants_abort_limits(struct arena *arena, const struct contract *contract,
+                        string_list *argv);
 
 /* Add a copy of a task for each node, named after it, with that one member there. */
 void stage_on_each_node(struct arena *arena, const string_list *nodes, struct task task,

@@ -14,6 +14,15 @@ bool timeline_is_wanted(const struct run *run)
     return text_equal(labels_get(run->facts, "experiment"), CONTENTION_EXPERIMENT);
 }
 
+bool timeline_has_compute(const struct reading *reading)
+{
+    const struct labels *known = reading->source->known;
+    if (!known || !text_equal(labels_get(known, "experiment"), CONTENTION_EXPERIMENT))
+        return false;
+    int load = text_index(labels_get(known, "load"), contention_load_names);
+    return load >= 0 && contention_load_computes((enum contention_load)load);
+}
+
 void timeline_emit(struct reading *reading, struct run *run, const char *metric,
                    double value, const struct labels *labels, struct stretch_of stretch)
 {

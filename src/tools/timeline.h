@@ -11,6 +11,8 @@ struct stretch_of {
 
 /* Whether an open run is one of the stage `contention`. */
 bool timeline_is_wanted(const struct run *run);
+/* Whether our own gpu-burn shared the GPUs with the task that is read. */
+bool timeline_has_compute(const struct reading *reading);
 /* Emits nothing for a stretch that is empty, or no time at all. */
 void timeline_emit(struct reading *reading, struct run *run, const char *metric,
                    double value, const struct labels *labels,

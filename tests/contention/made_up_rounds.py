@@ -63,6 +63,19 @@ def load(node, at, gbytes, path="write", access="direct", problem=None):
     return {"node": node, "tool": "storage", "lines": [*lines, {"end": "done"}]}
 
 
+def burn(node, at, products, wrong=0, second_gpu=None):
+    """`products` is what GPU 0 did in each second, from the time `at`."""
+    began = (START + AHEAD[node] + at) * 10**6
+    lines = [first_line("gpu-burn", datatype="bf16", checked=True), {"gpus": 1 + bool(second_gpu)}]
+    for second, done in enumerate(products):
+        since = began + second * 10**6
+        lines.append({"gpu": 0, "done": done, "from_us": since, "until_us": since + 10**6})
+    total = {"products": sum(products), "elapsed_us": len(products) * 10**6, "wrong": wrong}
+    lines += [{"gpu": 0, "size": 8192, "depth": 16384, **total}]
+    lines += [{"gpu": 1, **second_gpu}] if second_gpu else []
+    return {"node": node, "tool": "shakedown-burn", "lines": [*lines, {"end": "gpu-burn"}]}
+
+
 def watches(at, **gbyte_s):
     def looks(node):
         for second in range(11):

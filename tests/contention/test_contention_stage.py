@@ -37,7 +37,7 @@ def cases(sd):
     ("contention", "more", "words"),
     [
         ({}, {"storage": None}, "needs the section `storage`"),
-        ({"loads": ["compute"]}, {}, "a load is checkpoint, loader or both"),
+        ({"loads": ["disk"]}, {}, "a load is checkpoint, loader, both, compute or all"),
         ({"loads": []}, {}, "an empty list"),
         ({"ops": "barrier"}, {}, "not 'barrier'"),
         ({"idle": "60%"}, {}, "between 0% and 50%"),
@@ -99,6 +99,13 @@ def test_both_loads_run_on_each_node_around_the_collective(sd):
     # So short a run has no room for a busy machine's clocks; and its folder may be in memory.
     gate = verdict["gate"]["contention-both-tested"]
     assert gate["state"] == "pass" or "does not count: the" in gate["reasons"][0]["reason"]
+
+
+def test_gpu_burn_runs_from_before_the_collective_until_after_it(sd):
+    libraries = ("nvml", "cuda", "cublas", "nccl")
+    verdict = run(sd, "a", ["compute"], "--approve", libraries=libraries, memory_mib=2, gpus=2)
+    assert cases(sd)[2:4] == ["load compute, alone: a", "all_reduce, with load compute: a"]
+    assert verdict["gate"]["contention-compute-tested"]["state"] == "pass"
 
 
 def test_a_load_that_cannot_begin_holds_with_its_reason(sd):

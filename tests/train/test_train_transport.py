@@ -3,8 +3,8 @@
 import json
 
 import pytest
-
 from test_train_probe import run, shell
+
 from training_jobs import Job
 
 INFO = "n:7:7 [0] NCCL INFO "
@@ -61,7 +61,7 @@ def job(*lives):
 )
 def test_every_node_of_every_launch_must_show_it(sd, lives, transport):
     [read] = sd.parse(sd.write("job.log", job(*lives)))
-    assert {each["labels"].get("transport") for each in read["measurements"]} == {transport}
+    assert read["facts"].get("transport") == transport
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@
 enum {
     SMALLEST_SIZE = 256,
     BATCH_US = 100000,
+    STRETCH_US = 1000000,
     LARGEST_BATCH = 256,
     DEFAULT_MS = 15000
 };
@@ -27,6 +28,7 @@ struct burn {
     lt_operation operation;
     lt_layout input, output;
     int64_t products;
+    int64_t told_products, told_us; /* at the timeline's last line */
 };
 
 static const char *open_cublas(struct rig *rig)
@@ -167,20 +169,37 @@ static bool run_batch(struct burn *burn, int count, struct wrongs *wrongs)
     return gpu_collect(burn->gpu, wrongs);
 }
 
+static void tell_stretch(struct burn *burn, int64_t least_us)
+{
+    int64_t now_us = clock_now_us();
+    if (!burn->gpu->rig->request->is_beside || now_us - burn->told_us < least_us)
+        return;
+    gpu_print(burn->gpu,
+              json_pack("{sI sI sI}", "done",
+                        (json_int_t)(burn->products - burn->told_products), "from_us",
+                        (json_int_t)burn->told_us, "until_us", (json_int_t)now_us));
+    burn->told_products = burn->products;
+    burn->told_us = now_us;
+}
+
 static void run_load(struct burn *burn)
 {
     struct rig *rig = burn->gpu->rig;
     struct wrongs wrongs = {0};
     size_t size = burn->problem.size;
     int64_t began_us = clock_steady_us(), elapsed_us = 0;
+    burn->told_us = clock_now_us();
     for (int count = 1; elapsed_us < rig->duration_us && !wrongs.count && !rig->stop;) {
         int64_t before_us = elapsed_us;
         if (!run_batch(burn, count, &wrongs))
             return;
         elapsed_us = clock_steady_us() - began_us;
+        rig->begun += before_us == 0;
+        tell_stretch(burn, STRETCH_US);
         count *=
             count < LARGEST_BATCH && 2 * (elapsed_us - before_us) < BATCH_US ? 2 : 1;
     }
+    tell_stretch(burn, 0);
     for (word i = 0; i < wrongs.noted; i++) {
         json_t *json = mismatch_json(&wrongs.first[i]);
         word row = wrongs.first[i].at % size, column = wrongs.first[i].at / size;
@@ -219,6 +238,8 @@ static void describe(const struct probe_request *request, json_t *start)
 {
     json_put_text(start, "datatype", datatype_find(request->datatype)->name);
     json_put_bool(start, "checked", !request->unchecked);
+    if (request->is_beside)
+        json_put_bool(start, "beside", true);
 }
 
 static int check_request(const struct probe_request *request, struct error *err)
@@ -242,7 +263,7 @@ const struct probe probe_gpu_burn = {
     .tool = "shakedown-burn",
     .options =
         (const char *const[]){"duration", "wait", "datatype", "abort-temperature",
-                              "abort-power", "flip", "unchecked", NULL},
+                              "abort-power", "flip", "unchecked", "beside", NULL},
     .check = check_request,
     .capture = capture,
 };

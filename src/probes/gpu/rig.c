@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "probes/libraries.h"
 
@@ -121,7 +122,9 @@ static bool run_threads(struct rig *rig)
     for (size_t i = 0; i < rig->gpu_count; i++) {
         if (started[i])
             pthread_join(rig->gpus[i].thread, NULL);
-        if (rig->gpus[i].context) /* with all that was allocated in it */
+        /* With all that was allocated in it. Who stops a load beside waits only so
+         * long for its last line. */
+        if (rig->gpus[i].context && !rig->request->is_beside)
             rig->cu.release(rig->gpus[i].device);
     }
     return true;
@@ -137,6 +140,8 @@ bool rig_run(FILE *out, const struct probe_request *request, const struct load *
         (struct rig){out, &kept, load,
                      .duration_us = 1000 * (request->duration_ms ? request->duration_ms
                                                                  : load->default_ms)};
+    if (request->is_beside)
+        interrupt_catch();
     json_t *start = probe_first_line(load->name, CAPTURE_VERSION);
     if (load->describe)
         load->describe(request, start);

@@ -51,6 +51,7 @@ struct rig {
     size_t gpu_count;
     int64_t duration_us;
     atomic_bool stop;
+    atomic_size_t begun; /* GPUs that have done some of the work of a load beside */
     atomic_int
         trials; /* begun by a load that has no duration, to show that it is alive */
 };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/interrupt.h"
 #include "probes/gpu/rig.h"
 
 enum {
@@ -29,6 +30,7 @@ struct watch {
     struct window *windows;
     int64_t began_us; /* when the first GPU was loaded; 0 before */
     int trials;
+    bool is_ready;
 };
 
 static double seconds_loaded(const struct watch *watch)
@@ -106,6 +108,19 @@ static void report_hangs(struct rig *rig)
     rig->stop = true;
 }
 
+/* A load beside other work is of use only on all GPUs, so it ends with the first. */
+static void tend_beside(struct watch *watch)
+{
+    struct rig *rig = watch->rig;
+    if (interrupt_requested() || (watch->began_us && count_in(rig, GPU_DONE)))
+        rig->stop = true;
+    if (watch->is_ready || rig->stop || rig->begun < rig->gpu_count)
+        return;
+    watch->is_ready = true;
+    fputs("ready\n", rig->out);
+    fflush(rig->out);
+}
+
 bool rig_watch(struct rig *rig)
 {
     const struct probe_request *request = rig->request;
@@ -128,6 +143,8 @@ bool rig_watch(struct rig *rig)
             until_us = now_us + rig->duration_us + wait_us;
             next_window_us = now_us + window_us;
         }
+        if (request->is_beside)
+            tend_beside(&watch);
         if (watch.trials != rig->trials) {
             watch.trials = rig->trials;
             until_us = now_us + wait_us;

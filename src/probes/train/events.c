@@ -11,9 +11,9 @@ enum train_event_kind train_event_kind(const char *name)
         "step",   "start",      "ready", "manifest", "restore", "save", "drain",
         "commit", "quarantine", "pause", "profile",  "end",     NULL};
     static const char *const trouble[] = {"stuck", "fault", NULL};
-    static const char *const of_probe[] = {"log",  "joined", "prepared", "launch",
-                                           "kill", "tear",   "silent",   "exit",
-                                           "lost", "trace",  "problem", "nccl", NULL};
+    static const char *const of_probe[] = {
+        "log",  "joined", "prepared", "launch",  "kill", "tear", "silent",
+        "exit", "lost",   "trace",    "problem", "nccl", NULL};
     return text_index(name, progress) >= 0   ? EVENT_PROGRESS
            : text_index(name, trouble) >= 0  ? EVENT_TROUBLE
            : text_index(name, of_probe) >= 0 ? EVENT_OF_PROBE

@@ -7,11 +7,18 @@
 #include "base/text.h"
 #include "stages/collective/trials.h"
 #include "stages/storage/jobs.h"
+#include "stages/wants.h"
 
 /* Our probe's repeats are the points of the timeline. It prints each call's time. */
 enum { MOST_REPEATS = 30, MOST_ITERATIONS = 20000, MOST_OUTSIDE_ITERATIONS = 100000 };
 /* A load may slow the collective down this much before it is taken for hung. */
-enum { SLOWEST_BY = 50, WAITS = 4, START_MS = 15000, OUTPUT_LIMIT = 64 << 20 };
+enum {
+    SLOWEST_BY = 50,
+    WAITS = 4,
+    START_MS = 15000,
+    BURN_START_MS = 90000,
+    OUTPUT_LIMIT = 64 << 20
+};
 
 #define USUAL_BYTES_A_US 80e3
 /* At which a node writes the data that its loader then reads. */
@@ -122,6 +129,22 @@ static void add_loads(struct arena *arena, const struct stage_input *input,
                                    WAITS * 1000 * contract->storage->wait_s);
 }
 
+/* It is stopped long before its own time is up. */
+static void add_burns(struct arena *arena, const struct stage_input *input,
+                      const struct contention_step *step, struct task *task)
+{
+    task->deadline_ms += BURN_START_MS;
+    string_list argv = TASK_WORDS(
+        arena, TASK_SELF, "probe", "gpu-burn", "--raw", "--beside",
+        arena_printf(arena, "--duration=%lldms", (long long)task->deadline_ms));
+    wants_abort_limits(arena, input->contract, &argv);
+    VEC_EACH(node, &input->nodes)
+        VEC_PUSH(arena, &task->members,
+                 (struct member){*node, argv, .tool = "shakedown-burn",
+                                 .labels = labels_of(arena, step), .ready = "ready",
+                                 .is_background = true});
+}
+
 /* Beside a collective they are stopped when it ends. Else they keep the time. */
 static void add_watches(struct arena *arena, const struct stage_input *input,
                         const struct contention_step *step, struct task *task)
@@ -157,6 +180,8 @@ void contention_plan(struct arena *arena, const struct stage_input *input,
     task.members = (__typeof__(task.members)){0};
     if (has_load(step))
         add_loads(arena, input, step, &task);
+    if (has_load(step) && contention_load_computes(step->load))
+        add_burns(arena, input, step, &task);
     if (step->job != CONTENTION_TRIAL)
         add_watches(arena, input, step, &task);
     VEC_EACH(member, &bare.members)

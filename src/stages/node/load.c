@@ -16,23 +16,11 @@ enum {
 /* A probe waits this long for a GPU to start, and again for it to stop. */
 enum { START_MS = 5000, PATIENCE_MS = 2 * 90000 + 60000, OUTPUT_LIMIT = 16 << 20 };
 
-/* The limits of the contract's safety gates are the limits at which a load stops. */
-static void add_abort_limits(struct arena *arena, const struct contract *contract,
-                             string_list *argv)
-{
-    gate_refs gates = wants_gates(arena, contract, "burn.", NULL);
-    double celsius = wants_cap(&gates, "burn.temperature", 0);
-    if (celsius > 0)
-        VEC_PUSH(arena, argv,
-                 arena_printf(arena, "--abort-temperature=%s",
-                              number_format(celsius, 15).text));
-}
-
 static void plan_probe(struct arena *arena, const struct stage_input *input,
                        const char *name, const char *tool, string_list argv,
                        int64_t takes_ms, task_list *tasks)
 {
-    add_abort_limits(arena, input->contract, &argv);
+    wants_abort_limits(arena, input->contract, &argv);
     stage_on_each_node(arena, &input->nodes,
                        (struct task){.name = name,
                                      .claims = TASK_WORDS(arena, "gpu"),

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "tools/collective/job.h"
+#include "tools/timeline.h"
 
 /* A driver, and a monitor beside it, hold some memory on an idle GPU. */
 enum { IDLE_MIB = 1024 };
@@ -74,7 +75,7 @@ static void check_machines(struct probe_job *job)
 static void check_idle(struct probe_job *job, const struct job_rank *rank)
 {
     int64_t busy_mib = json_get_integer(rank->json, "busy_mib", 0);
-    if (busy_mib <= IDLE_MIB)
+    if (busy_mib <= IDLE_MIB || timeline_has_compute(job->reading))
         return;
     reading_finding(job->reading, job->whole, SEVERITY_P2, rank->line, "nvidia-smi",
                     "others held %lld MiB on GPU %lld, and may have slowed the test",

@@ -6,6 +6,7 @@
 
 #include "tools/load/load.h"
 #include "tools/nvidia/state.h"
+#include "tools/timeline.h"
 #include "tools/tool.h"
 
 /* The driver's power figure is a mean over the last second. */
@@ -45,6 +46,27 @@ static void read_samples(struct load_run *load, const struct loaded_gpu *gpu,
              NULL, gpu->labels, at);
 }
 
+static void read_timeline(struct load_run *load, const struct loaded_gpu *gpu,
+                          double product_operations)
+{
+    VEC_EACH(line, &gpu->lines)
+        if (load_number(line, "done") >= 0)
+            timeline_emit(load->reading, load->run, "contention.operations",
+                          load_number(line, "done") * product_operations, gpu->labels,
+                          (struct stretch_of){load_number(line, "from_us") / 1e6,
+                                              load_number(line, "until_us") / 1e6,
+                                              line->line});
+}
+
+static void check_all_loaded(struct load_run *load)
+{
+    for (size_t i = 0; timeline_is_wanted(load->run) && i < load->gpu_count; i++)
+        if (load->gpus[i].skipped)
+            reading_mark(load->reading, load->run, RUN_INCOMPLETE,
+                         load->gpus[i].skipped_line, "GPU %zu has no load: %.200s", i,
+                         load->gpus[i].skipped);
+}
+
 static bool read_gpu(struct load_run *load, const struct loaded_gpu *gpu)
 {
     const struct observed_line *result = load_find(gpu, "products");
@@ -59,6 +81,8 @@ static bool read_gpu(struct load_run *load, const struct loaded_gpu *gpu)
         load_put_wrong(load, gpu, result, "burn.wrong", "element");
     if (!(operations > 0 && seconds > 0))
         return false;
+    if (timeline_is_wanted(load->run))
+        read_timeline(load, gpu, operations / load_number(result, "products"));
     load_put(load, "burn.rate", operations / seconds, "FLOP/s", gpu->labels,
              result->line);
     load_put(load, "burn.duration", seconds, NULL, gpu->labels, result->line);
@@ -73,7 +97,8 @@ static int read_burn(struct reading *reading, struct observed *observed,
     if (!json_is_true(json_object_get(observed->first, "checked")))
         reading_mark(reading, observed->run, RUN_INCOMPLETE, observed->run->line,
                      "its products were not checked");
-    return load_read(reading, observed, &(struct load_reader){metrics, read_gpu}, err);
+    return load_read(reading, observed,
+                     &(struct load_reader){metrics, read_gpu, check_all_loaded}, err);
 }
 
 static bool recognise(const char *text)

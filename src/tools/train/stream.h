@@ -60,7 +60,7 @@ struct life_events {
     struct map ranks;
     VEC(struct sign) signs;
     dialect_lines logs;
-    VEC(int) log_ranks; /* of each of those */
+    VEC(int) log_ranks;  /* of each of those */
     struct map channels; /* of NCCL, by node */
     struct dialect_doubt doubt;
     struct blame blame;

@@ -30,7 +30,8 @@ const char *transport_of_job(const struct train_stream *stream)
         for (size_t at = 0; at < nodes && at < stream->hosts.count; at++) {
             const struct nccl_channels *channels =
                 map_get(&stream->lives.items[i].channels, stream->hosts.items[at]);
-            const char *own = channels ? nccl_channels_transport(channels, nodes) : NULL;
+            const char *own =
+                channels ? nccl_channels_transport(channels, nodes) : NULL;
             if (life->steps.count == 0)
                 continue;
             if (text_equal(own, "socket"))

@@ -24,32 +24,43 @@ static enum mark mark_of(const struct draft *d, const struct twinning *pairing,
 }
 
 static struct cell kept_cell(struct draft *d, double beside, double alone,
-                             enum mark mark)
+                             const char *unit, enum mark mark)
 {
-    return (struct cell){
-        SAY(d, "%s%%", number_format(100 * beside / alone, 3).text), mark,
-        .detail = SAY(d, "%s of %s GB/s", number_format(beside, 3).text,
-                      number_format(alone, 3).text)};
+    return (struct cell){SAY(d, "%s%%", number_format(100 * beside / alone, 3).text),
+                         mark,
+                         .detail = SAY(d, "%s of %s %s", number_format(beside, 3).text,
+                                       number_format(alone, 3).text, unit)};
 }
 
 static struct cell storage_cell(struct draft *d, const struct twinning *pairing,
                                 enum storage_path path)
 {
-    const struct storage_share *share = &pairing->storage[path];
+    const struct load_share *share = &pairing->storage[path];
     if (!contention_load_takes(pairing->together->load, path))
         return (struct cell){""};
     if (share->gap)
         return (struct cell){"unavailable", MARK_UNTESTED, .detail = share->gap};
     return kept_cell(
-        d, share->beside / 1e9, share->alone / 1e9,
+        d, share->beside / 1e9, share->alone / 1e9, "GB/s",
         mark_of(d, pairing, "contention.storage_kept", storage_path_names[path]));
+}
+
+static struct cell compute_cell(struct draft *d, const struct twinning *pairing)
+{
+    const struct load_share *share = &pairing->compute;
+    if (!contention_load_computes(pairing->together->load))
+        return (struct cell){""};
+    if (share->gap)
+        return (struct cell){"unavailable", MARK_UNTESTED, .detail = share->gap};
+    return kept_cell(d, share->beside / 1e12, share->alone / 1e12, "TFLOP/s",
+                     mark_of(d, pairing, "contention.compute_kept", NULL));
 }
 
 static void fill_figures(struct draft *d, const struct twinning *pairing,
                          struct cell *cells)
 {
     const struct occasion *together = pairing->together;
-    cells[0] = kept_cell(d, together->busbw, pairing->twin_busbw,
+    cells[0] = kept_cell(d, together->busbw, pairing->twin_busbw, "GB/s",
                          mark_of(d, pairing, "contention.collective_kept", NULL));
     cells[0].link = model_cite(d->model, together->file, together->line);
     cells[1] = storage_cell(d, pairing, PATH_WRITE);
@@ -61,6 +72,7 @@ static void fill_figures(struct draft *d, const struct twinning *pairing,
     cells[4] =
         (struct cell){SAY(d, "%s%%", number_format(pairing->drift_percent, 2).text),
                       mark_of(d, pairing, "contention.drift", NULL)};
+    cells[5] = compute_cell(d, pairing);
 }
 
 static void add_row(struct draft *d, struct block *table,
@@ -70,6 +82,7 @@ static void add_row(struct draft *d, struct block *table,
     const char *op = together->facts ? labels_get(together->facts, "op") : NULL;
     struct cell cells[] = {{op ? figures_op_title(op) : ""},
                            {contention_load_names[together->load]},
+                           {""},
                            {""},
                            {""},
                            {""},
@@ -92,13 +105,19 @@ static void make(struct model *model, struct section *section)
     string_list hints = {0};
     if (!contention)
         return;
-    struct block *table =
-        draft_table(d, "What is kept beside a load",
-                    "Each share is of the same work alone, on the same nodes. The only "
-                    "compute beside "
-                    "the load is the collective's own work on the GPUs.",
-                    "Collective|Load|Bus bandwidth|Writes|Reads|Slow iterations|Drift "
-                    "of the twins");
+    bool computes = false;
+    VEC_EACH(pairing, &contention->pairings)
+        computes |= contention_load_computes(pairing->together->load);
+    struct block *table = draft_table(
+        d, "What is kept beside a load",
+        SAY(d, "Each share is of the same work alone, on the same nodes. %s",
+            computes ? "With the loads compute and all, gpu-burn shares the GPUs."
+                     : "The only compute beside the load is the collective's own work "
+                       "on the GPUs."),
+        SAY(d,
+            "Collective|Load|Bus bandwidth|Writes|Reads|Slow iterations|Drift of the "
+            "twins%s",
+            computes ? "|Compute" : ""));
     VEC_EACH(pairing, &contention->pairings) {
         if (!pairing->is_stale && draft_has_room(table))
             add_row(d, table, pairing);

@@ -166,7 +166,8 @@ void contention_add_timeline(struct draft *d, const struct contention *contentio
         return;
     VEC_EACH(occasion, &timeline.occasions)
         VEC_EACH(flow, &(*occasion)->flows)
-            add_flow(&timeline, *occasion, *flow);
+            if ((*flow)->kind != FLOW_COMPUTE)
+                add_flow(&timeline, *occasion, *flow);
     VEC_EACH(flow, &contention->switches)
         add_flow(&timeline, NULL, *flow);
     for (enum flow_kind kind = 0; kind <= FLOW_SWITCH; kind++)
