@@ -177,8 +177,9 @@ static void print_wrapped(struct sheet *s, const char *first, const char *text)
 
 static void flush_section(struct sheet *s, const char *heading)
 {
+    /* Markdown needs no blank line before it, and the page has no room for one. */
     if (s->bullets.count && heading)
-        page_heading(&s->page, arena_printf(s->arena, "## %s", heading));
+        page_line(&s->page, TONE_STRONG, "## %s", heading);
     VEC_EACH(bullet, &s->bullets)
         print_wrapped(s, "- ",
                       arena_printf(s->arena, "%s: %s", bullet->lead,

@@ -259,7 +259,7 @@ def test_every_example_is_clean(sd, path):
 def test_the_sheet_fits_a_page_and_leaves_no_gate_out(sd):
     path = ROOT / "examples" / "seven-phases.yaml"
     lines = sd("lint", "--sheet", path, status=0).stdout.splitlines()
-    assert len(lines) <= 72  # A4, in type of 9 points
+    assert len(lines) <= 66  # a printer's page
     assert max(map(len, lines)) <= 100
     assert [line[9] for line in lines if line.startswith("## Phase")] == list("1234567")
     at = lines.index("- GPUs: 256 x NVIDIA H100 80GB HBM3, in 32 nodes of 8")
