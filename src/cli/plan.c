@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "stages/wants.h"
 
 enum { MOST_RAILS = 256, MOST_GPUS = 1024, MOST_REPEATS = 1000000, SLOT_MS = 2000 };
 /* JSON keeps integers up to here exact. */
@@ -93,9 +94,29 @@ static int read_topology(struct args *args, struct pairing_request *request,
                      path, request->nodes.items[0], request->rails.items[0]);
 }
 
-/* Options override the cluster, which is empty without a contract. */
-static int plan(struct args *args, const struct cluster *cluster, struct error *err)
+/* The sections `soak` and `train` state their durations as gates too. */
+static void add_asides(struct arena *arena, const struct contract *contract,
+                       struct plan_sheet *sheet)
 {
+    gate_refs gates = wants_gates(arena, contract, "", NULL);
+    const struct plan_aside asides[] = {
+        {"job_start_s", "queue, launch", " at most, for a job on all nodes",
+         wants_cap(&gates, "scheduler.start_time", 0)},
+        {"train_startup_s", "train launch", " at most, for each training job",
+         wants_cap(&gates, "train.startup", 0)},
+        {"train_s", "training", " at least", wants_floor(&gates, "train.duration", 0)},
+        {"soak_s", "soak", " at least", 3600 * wants_floor(&gates, "soak.duration", 0)},
+    };
+    for (size_t i = 0; i < COUNT_OF(asides); i++)
+        if (asides[i].seconds > 0)
+            VEC_PUSH(arena, &sheet->asides, asides[i]);
+}
+
+/* Options override the contract, which may be NULL. */
+static int plan(struct args *args, const struct contract *contract, struct error *err)
+{
+    static const struct cluster none;
+    const struct cluster *cluster = contract ? &contract->cluster : &none;
     struct pairing_request request = {.topology = &cluster->topology};
     struct plan_sheet sheet = {
         .gpus_per_node = cluster->gpus_per_node,
@@ -111,6 +132,8 @@ static int plan(struct args *args, const struct cluster *cluster, struct error *
         read_integer(args, "repeats", 1, MOST_REPEATS, &sheet.repeats, err) < 0 ||
         args_duration(args, "slot", &sheet.slot_ms, err) < 0)
         return -1;
+    if (contract)
+        add_asides(&args->arena, contract, &sheet);
     request.rotation = (uint64_t)seed;
     sheet.pairing = pairing_make(&args->arena, &request);
     if (args_has(args, "json"))
@@ -122,7 +145,6 @@ static int plan(struct args *args, const struct cluster *cluster, struct error *
 
 static int run(struct args *args)
 {
-    static const struct cluster none;
     struct error err;
     struct contract *contract = NULL;
     const char *path = args_value(args, "contract");
@@ -131,7 +153,7 @@ static int run(struct args *args)
         return cli_fail(&err);
     if (contract)
         cli_warn(contract);
-    int result = plan(args, contract ? &contract->cluster : &none, &err);
+    int result = plan(args, contract, &err);
     contract_destroy(contract);
     return result < 0 ? cli_fail(&err) : EXIT_OK;
 }

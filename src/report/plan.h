@@ -6,10 +6,17 @@
 
 #include "analysis/pairing_coverage.h"
 
+/* A time that the estimate leaves out, and that the contract gives. */
+struct plan_aside {
+    const char *key, *name, *words; /* for JSON; for a row; after its time */
+    double seconds;
+};
+
 struct plan_sheet {
     const struct pairing *pairing;
     int64_t gpus_per_node; /* 0 if it is not known */
     int64_t repeats, slot_ms;
+    VEC(struct plan_aside) asides;
 };
 
 /* Without `all`, only the first pairs of the first rounds are listed. */

@@ -57,6 +57,10 @@ static json_t *time_json(struct arena *arena, const struct plan_sheet *sheet,
     json_put_number(json, "side_by_side_s", time.side_by_side_s);
     json_put_number(json, "serial_s", time.serial_s);
     put_list(json, "not_included", plan_time_left_out(arena));
+    json_t *apart = json_object();
+    VEC_EACH(aside, &sheet->asides)
+        json_put_number(apart, aside->key, aside->seconds);
+    json_object_set_new(json, "apart", apart);
     return json;
 }
 

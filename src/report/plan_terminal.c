@@ -83,6 +83,10 @@ static void show_time(struct page *page, const struct plan_sheet *sheet,
     row(page, "side by side", "%s", time_words(arena, time.side_by_side_s));
     row(page, "serial", "%s", time_words(arena, time.serial_s));
     row(page, "not included", "%s", text_join(arena, &left_out, ", "));
+    if (sheet->asides.count)
+        page_heading(page, "Apart from that, by the contract");
+    VEC_EACH(aside, &sheet->asides)
+        row(page, aside->name, "%s%s", time_words(arena, aside->seconds), aside->words);
 }
 
 static void add_port(struct buffer *line, const struct pairing_request *request,

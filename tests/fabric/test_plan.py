@@ -68,6 +68,20 @@ def test_the_counts_of_32_nodes_with_8_gpus_and_8_rails(sd):
     assert plan(sd, 32, 8, "smoke")["counts"]["cases"] == 128
 
 
+def test_times_that_the_contract_gives_are_shown_apart(sd):
+    gates = [{"id": "start", "metric": "scheduler.start_time", "max": "5 min"}]
+    terms = {"version": 1, "cluster": {"nodes": "n[1-4]", "gpus_per_node": 8}, "gates": gates}
+    file = sd.write("c.yaml", json.dumps(terms | {"soak": {"duration": "36 h"}}))
+    time, bare = (
+        plan(sd, 4, 1, "smoke", "--contract", file)["time"],
+        plan(sd, 4, 1, "smoke")["time"],
+    )
+    assert (time.pop("apart"), bare.pop("apart")) == ({"job_start_s": 300, "soak_s": 129600}, {})
+    assert time == bare
+    text = sd("plan", "--contract", file, status=0).stdout
+    assert "2160 min (36 h) at least" in text and "5 min at most" in text
+
+
 def test_12_cases_with_3_repeats_of_5_minutes(sd):
     options = ["--repeats", 3, "--slot", "5min"]
     time = plan(sd, 4, 2, "all-pairs", *options)["time"]
