@@ -337,13 +337,34 @@ static void find_missing_client(struct checkup *checkup)
             "run the stage where the scheduler's clients work");
 }
 
+static void find_barred(struct checkup *checkup, const struct seen_node *node)
+{
+    for (int stage = 0; checkup->contract && stage < STAGE_COUNT; stage++)
+        if (stage_driver_find((enum stage)stage, checkup->contract))
+            checkup_miss(checkup, node,
+                         checkup->contract->barred_stages & STAGE_BIT(stage), "safety",
+                         "not in safety.stages",
+                         "have the owner approve the stage, and list it there");
+}
+
+static void check_safety(struct checkup *checkup, const struct seen_node *node)
+{
+    if (checkup->contract && checkup->contract->precautions)
+        say(&checkup->pool.arena, &checkup->checks, node,
+            (struct remark){"safety",
+                            "the contract's precautions are not checked here, and hold "
+                            "the verdict until they are attested",
+                            .level = REMARK_WARNING});
+}
+
 void checkup_conclude(struct checkup *checkup)
 {
     static void (*const checks[])(struct checkup *, const struct seen_node *) = {
-        check_clock, check_architecture, check_gpus, check_nccl,
-        check_ports, check_tools,        check_name, check_path};
+        check_clock, check_architecture, check_gpus, check_nccl,  check_ports,
+        check_tools, check_name,         check_path, check_safety};
     VEC_EACH(node, &checkup->nodes) {
         check_reach(checkup, *node);
+        find_barred(checkup, *node);
         find_missing(checkup, *node);
         find_missing_for_s3(checkup, *node);
     }

@@ -55,3 +55,16 @@ def test_no_flag_runs_a_stage_that_is_not_approved(sd, more):
 )
 def test_mistakes_are_named(sd, safety, cause):
     assert cause in sd("explain", agree(sd, safety), status=2).stderr
+
+
+@pytest.mark.parametrize(("stages", "state"), [(["node"], "runs"), (["storage"], "blocked")])
+def test_doctor_knows_which_stages_may_run(sd, stages, state):
+    file = agree(sd, SAFETY | {"stages": stages})
+    result = sd(
+        "doctor", "--contract", file, "--patience=30s", "--json", status=int(state != "runs")
+    )
+    report = json.loads(result.stdout)
+    [node] = [each for each in report["stages"] if each["stage"] == "node"]
+    assert node["state"] == state
+    assert [each["topic"] for each in node["missing"]] == ["safety"] * (state == "blocked")
+    assert [each["level"] for each in report["checks"] if each["topic"] == "safety"] == ["warning"]
