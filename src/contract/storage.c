@@ -3,6 +3,7 @@
 #include "contract/storage.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "contract/storage_retrieval.h"
@@ -19,7 +20,7 @@ const char *const storage_engine_names[] = {"shakedown", "fio", "ior", "mdtest",
 
 /* Weights in 16 bits, and in 32 bits their master copy and Adam's two moments. */
 enum { BYTES_PER_PARAMETER = 14 };
-enum { MOST_FILES = 100000000 };
+enum { MOST_FILES = 100000000, FULLEST_PERCENT = 95 };
 
 struct section {
     struct arena *arena;
@@ -81,6 +82,35 @@ static int read_engine(const struct section *section, const struct doc *node,
     return result;
 }
 
+static int read_fill(const struct section *section, const struct doc *node)
+{
+    struct storage_method *method = section->method;
+    const struct doc *given = doc_get(node, "fill");
+    double percent = 0;
+    if (!given)
+        return 0;
+    if (method->s3 || method->engine != STORAGE_OWN)
+        return doc_fail(given, section->err,
+                        "`fill` needs a `path`, and our own probe as the `engine`");
+    if (given->kind != DOC_SCALAR || !strchr(given->text, '%')) {
+        if (read_size(section, node, "fill", section->nodes * MIB, LARGEST_SIZE,
+                      &method->fill.size) < 0)
+            return -1;
+        method->fill.name =
+            arena_printf(section->arena, "fill-of-%lld", (long long)method->fill.size);
+        return 0;
+    }
+    if (doc_measure(section->arena, node, "fill", "%", &percent, section->err) < 0)
+        return -1;
+    method->fill.share = percent / 100;
+    method->fill.name = arena_printf(section->arena, "fill-to-%.9g%%", percent);
+    return percent > 0 && percent <= FULLEST_PERCENT
+               ? 0
+               : doc_fail(given, section->err,
+                          "as a share, `fill` lies above 0%%, and is %d%% at most",
+                          FULLEST_PERCENT);
+}
+
 static int read_write(const struct section *section, const struct doc *node)
 {
     __typeof__(section->method->write) *write = &section->method->write;
@@ -91,7 +121,8 @@ static int read_write(const struct section *section, const struct doc *node)
     write->threads = 8;
     if (read_size(section, node, "size", 1, LARGEST_SIZE, &write->size) < 0 ||
         read_block(section, node, "block", &write->block) < 0 ||
-        read_threads(section, node, "threads", &write->threads) < 0)
+        read_threads(section, node, "threads", &write->threads) < 0 ||
+        read_fill(section, node) < 0)
         return -1;
     if (!given)
         return 0;
@@ -200,7 +231,7 @@ static int read_settings(const struct section *section, const struct doc *node)
         int (*read)(const struct section *section, const struct doc *node);
         const char *const *keys;
     } parts[STORAGE_PATHS] = {
-        {read_write, KEYS("size", "parameters", "block", "threads")},
+        {read_write, KEYS("size", "parameters", "block", "threads", "fill")},
         {read_read,
          KEYS("size", "file", "block", "streams", "threads", "duration", "warm")},
         {read_metadata, KEYS("files", "size", "threads", "engine")},

@@ -13,6 +13,7 @@ extern const char *const storage_engine_names[];
 
 /* Blocks are whole pages, as direct I/O needs. */
 enum { STORAGE_PAGE = 4096, STORAGE_MOST_THREADS = 1024 };
+enum { STORAGE_FILL_STEPS = 10 };
 
 /* Sizes are bytes. A `size` of write or read is the whole job's; counts are a node's.
  */
@@ -28,6 +29,12 @@ struct storage_method {
         int64_t size, block;
         int threads;
     } write;
+    /* After the burst: so many bytes, or until that share is in use. 0 for neither. */
+    struct {
+        int64_t size;
+        double share;
+        const char *name; /* as the label `pattern`; NULL if there is no fill */
+    } fill;
     struct {
         int64_t size, file, block;
         int streams, threads;  /* a stream for each GPU, and the threads of each */

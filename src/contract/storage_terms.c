@@ -53,6 +53,11 @@ static const char *describe(struct arena *arena, const struct contract *contract
         buffer_printf(&text, "; write %s in blocks of %s, by %d threads a node",
                       size_text(arena, method->write.size),
                       size_text(arena, method->write.block), method->write.threads);
+    if (method->fill.size)
+        buffer_printf(&text, ", then a fill of %s",
+                      size_text(arena, method->fill.size));
+    else if (method->fill.name)
+        buffer_printf(&text, ", then a fill to %g%%", 100 * method->fill.share);
     if (method->tests[PATH_READ])
         describe_read(arena, &text, method);
     if (method->tests[PATH_METADATA])
@@ -116,6 +121,16 @@ static void demand_whole_job(struct contract *contract, struct gate *gate)
     }
 }
 
+/* A smaller fill, or one elsewhere, says nothing of the agreed one. */
+static void demand_whole_fill(struct contract *contract, struct gate *gate)
+{
+    struct arena *arena = &contract->arena;
+    add_default(arena, gate, "pattern", contract->storage->fill.name);
+    add_default(arena, gate, "root", contract->storage->path);
+    add_floor(arena, gate, "nodes",
+              (double)contract->cluster.nodes.count - contract->spares);
+}
+
 /* A limit is meant for the storage and not for a cache, over the agreed protocol. */
 static void add_defaults(struct contract *contract, struct gate *gate)
 {
@@ -138,6 +153,8 @@ static void add_defaults(struct contract *contract, struct gate *gate)
         add_default(&contract->arena, gate, "cache", "cold");
     if (text_equal(gate->metric, "storage.tested"))
         demand_whole_job(contract, gate);
+    if (contract->storage->fill.name && text_starts(gate->metric, "storage.fill"))
+        demand_whole_fill(contract, gate);
 }
 
 static int read_section(struct contract *contract, const struct doc *node,
@@ -159,6 +176,8 @@ static int has_trait(const struct contract *contract, const char *trait)
     int path = text_index(trait, storage_path_names);
     if (path >= 0)
         return method->tests[path];
+    if (text_equal(trait, "fill"))
+        return method->fill.name != NULL;
     if (text_equal(trait, "own-write"))
         return is_own && method->tests[PATH_WRITE];
     if (text_equal(trait, "own-read"))

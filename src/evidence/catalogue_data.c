@@ -115,7 +115,7 @@ const struct label_info label_table[] = {
     {"cache", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "cold or warm"},
     {"page_cache", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Whether a storage figure may be that of the client's memory: included or excluded"},
     {"block", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Bytes of one read or write"},
-    {"pattern", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "sequential or random"},
+    {"pattern", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "sequential or random; or the extent of a fill"},
     {"concurrency", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "Requests under way at once"},
     {"loop", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "open: requests were sent at a rate, whatever the server did; or closed"},
     {"model", ROLE_CONDITION, KIND_TEXT, LABEL_COMMON, "The model that was served"},

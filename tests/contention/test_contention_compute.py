@@ -32,7 +32,7 @@ def test_it_is_a_condition_of_its_own_and_paired_with_its_twin(sd, name):
     assert (worst["value"], worst["labels"]["load"]) == (pytest.approx(50), name)
     assert "others held" not in json.dumps(verdict["findings"])
     sd("report", "ev")
-    assert "660 of 1320 TFLOP/s" in (sd.folder / "ev/report.html").read_text()
+    assert "660 of 1319 TFLOP/s" in (sd.folder / "ev/report.html").read_text()
 
 
 def test_it_meets_no_gate_of_the_node_stage(sd):

@@ -70,7 +70,7 @@ def test_the_counts_of_32_nodes_with_8_gpus_and_8_rails(sd):
 
 def test_times_that_the_contract_gives_are_shown_apart(sd):
     gates = [{"id": "start", "metric": "scheduler.start_time", "max": "5 min"}]
-    terms = {"version": 1, "cluster": {"nodes": "n[1-4]", "gpus_per_node": 8}, "gates": gates}
+    terms = {"version": 1, "cluster": {"nodes": "n[0-3]", "gpus_per_node": 8}, "gates": gates}
     file = sd.write("c.yaml", json.dumps(terms | {"soak": {"duration": "36 h"}}))
     time, bare = (
         plan(sd, 4, 1, "smoke", "--contract", file)["time"],

@@ -42,7 +42,8 @@ class Job:
     def __init__(self, sd, fs, nodes, path="write", **settings):
         self.sd, self.fs, self.lines = sd, fs, []
         hosts = [f"n{i + 1}" for i in range(nodes)]
-        sizes = {"write": {"size": f"{2 * nodes * FILE_BYTES} B"}} if path == "write" else {}
+        burst = {"size": f"{2 * nodes * FILE_BYTES} B", **settings.pop("write", {})}
+        sizes = {"write": burst} if path == "write" else {}
         storage = section(fs, path, **sizes, **settings)
         contract(sd, ",".join(hosts), storage)
         sd.write("job.json", json.dumps({"hosts": hosts, "storage": storage, "slow_below": 0}))
@@ -207,6 +208,14 @@ def test_a_leader_that_is_ended_passes_nothing_and_leaves_nothing(sd, fs, ending
     job.written("1.0")
     job.leader.send_signal(ending)
     assert job.finish()["verdict"] == "hold"
+
+
+def test_a_fill_that_is_killed_passes_nothing_and_leaves_nothing(sd, fs):
+    job = Job(sd, fs, 2, write={"fill": "3 MiB"})
+    job.read_until('"fill1"')
+    assert list(fs.glob("*/fill0/*"))
+    job.leader.kill()
+    assert job.finish()["gate"]["storage-fill-tested"]["state"] == "not-tested"
 
 
 def test_too_little_room_is_found_before_anything_is_written(sd, fs):

@@ -62,6 +62,7 @@ static void print_first_line(const struct storage_hub *hub, const char *root)
                         "protocol", storage_protocol(&job->method), "root",
                         json_text(root), "paths", paths, "gpus", job->gpus,
                         "slow_below", job->slow_below, "load", job->is_load));
+    json_put_text(line, "fill", job->method.fill.name);
     probe_print(hub->out, line);
 }
 

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0
  * The steps of each path to the storage. */
+#include <math.h>
+
 #include "base/text.h"
 #include "probes/storage/hub.h"
 
@@ -7,6 +9,9 @@
 #define GRAIN (INT64_C(64) << 10)
 /* Of a node's data, so that the warm reads fit in its memory. */
 #define MOST_WARM_BYTES (INT64_C(16) << 30)
+#define LARGEST_FILL_FILE (INT64_C(64) << 30)
+/* Of the room below a share; the rest is for the file system's own records. */
+#define FILLED_SHARE 0.99
 #define ENDLESS_S 1e9
 
 struct course {
@@ -94,6 +99,78 @@ static bool stock(const struct course *course, const struct shelf *shelf)
            all_do(course, "stock", &work);
 }
 
+/* The least that any node sees; INT64_MAX if none knows. */
+static int64_t least_seen(const struct storage_hub *hub, const char *key)
+{
+    int64_t least = INT64_MAX;
+    for (size_t i = 0; i < hub->count; i++) {
+        int64_t seen = json_get_integer(hub->nodes[i].answer, key, -1);
+        least = seen >= 0 && seen < least ? seen : least;
+    }
+    return least;
+}
+
+/* What a fill may still write, by the last look at the free space. */
+static double room_to_fill(const struct course *course)
+{
+    double share = course->method->fill.share,
+           total = (double)least_seen(course->hub, "total_bytes"),
+           unused = (double)least_seen(course->hub, "free_bytes");
+    if (share > 0 && (total == (double)INT64_MAX || unused == (double)INT64_MAX))
+        return 0;
+    return share > 0 ? fmax(0, share * total - (total - unused)) : unused;
+}
+
+static bool fill_fits(const struct course *course, double bytes)
+{
+    double room = room_to_fill(course);
+    if (bytes > room)
+        storage_hub_problem(
+            course->hub, NULL, "full",
+            "the fill needs %s GB more, and %s GB are known to be free%s",
+            number_format(bytes / 1e9, 4).text, number_format(room / 1e9, 4).text,
+            course->method->fill.share > 0 ? " below its share" : "");
+    return bytes <= room;
+}
+
+/* One step of a fill. It is rounded down, since the whole is a limit; but it has a
+ * grain at least. */
+static struct shelf fill_shelf(const struct course *course)
+{
+    const struct storage_method *method = course->method;
+    int64_t size = method->fill.size ? method->fill.size
+                                     : (int64_t)(FILLED_SHARE * room_to_fill(course)),
+            grains = size / (STORAGE_FILL_STEPS * course->nodes * GRAIN);
+    grains = grains > 0 ? grains : 1;
+    struct shelf shelf = share_out(course, grains * course->nodes * GRAIN,
+                                   method->write.threads, LARGEST_FILL_FILE);
+    shelf.bytes = grains / shelf.files * GRAIN;
+    return shelf;
+}
+
+/* Others may write too, so each step looks at the free space first. */
+static void fill(const struct course *course)
+{
+    if (!survey(course, "room", ALL_NODES))
+        return;
+    struct shelf shelf = fill_shelf(course), shelves[STORAGE_FILL_STEPS];
+    double bytes = (double)(course->nodes * shelf.files) * (double)shelf.bytes;
+    if (!fill_fits(course, STORAGE_FILL_STEPS * bytes))
+        return;
+    for (int i = 0; i < STORAGE_FILL_STEPS; i++) {
+        shelf.name = arena_printf(&course->hub->arena, "fill%d", i);
+        shelves[i] = shelf;
+        struct work work = writing(course, &shelf, course->method->write.block);
+        if (!fill_fits(course, bytes) ||
+            !tidy(course, "folders", WORK_FOLDERS, &shelf) ||
+            !all_do(course, "fill", &work) ||
+            !survey(course, i + 1 < STORAGE_FILL_STEPS ? "room" : "filled", ALL_NODES))
+            return;
+    }
+    for (int i = 0; i < STORAGE_FILL_STEPS; i++)
+        tidy(course, "clear", WORK_DELETE, &shelves[i]);
+}
+
 static void test_write(struct course *course)
 {
     struct shelf shelf = shelf_of(course, PATH_WRITE),
@@ -110,9 +187,12 @@ static void test_write(struct course *course)
         return;
     storage_retest_slow_nodes(hub, &burst, rates);
     course->has_dataset = course->nodes == 1 && course->method->tests[PATH_READ] &&
-                          shelf.files == dataset.files && shelf.bytes == dataset.bytes;
+                          !course->method->fill.name && shelf.files == dataset.files &&
+                          shelf.bytes == dataset.bytes;
     if (!course->has_dataset)
         tidy(course, "clear", WORK_DELETE, &shelf);
+    if (course->method->fill.name)
+        fill(course);
 }
 
 static void read_warm(const struct course *course, struct work work)
@@ -205,17 +285,6 @@ static void keep_up_load(struct course *course, enum storage_path path)
                                  ? tidy(course, "folders", WORK_FOLDERS, &shelf)
                                  : stock(course, &shelf);
     all_do(course, "load", &work);
-}
-
-/* The least that any node sees; INT64_MAX if none knows. */
-static int64_t least_seen(const struct storage_hub *hub, const char *key)
-{
-    int64_t least = INT64_MAX;
-    for (size_t i = 0; i < hub->count; i++) {
-        int64_t seen = json_get_integer(hub->nodes[i].answer, key, -1);
-        least = seen >= 0 && seen < least ? seen : least;
-    }
-    return least;
 }
 
 static void check_room(const struct course *course, enum storage_path path)

@@ -12,6 +12,8 @@ enum { OUTPUT_LIMIT = 1 << 30, RETESTS_S = 1800, MOST_STEPS = 16 };
 #define USUAL_BYTES_A_SECOND 2e9
 #define USUAL_FILES_A_SECOND 2000.0
 #define SLOWEST_BY 1000
+/* The bytes of a fill to a share are not known beforehand. */
+#define LONGEST_FILL_S (7 * 86400.0)
 
 /* A node that a gate would name must have been tested alone. */
 static double slow_below(const struct contract *contract)
@@ -59,7 +61,7 @@ static struct member leader_of(struct arena *arena, const char *node, json_t *jo
 static double usual_work_s(const struct storage_method *method, enum storage_path path,
                            double nodes)
 {
-    double bytes[] = {2 * (double)method->write.size / nodes,
+    double bytes[] = {(double)(2 * method->write.size + method->fill.size) / nodes,
                       2 * (double)method->read.size / nodes,
                       4 * (double)method->metadata.files *
                           (double)method->metadata.size,
@@ -91,6 +93,8 @@ struct task storage_path_task(struct arena *arena, const struct contract *contra
         .deadline_ms = (int64_t)(1000 * (SLOWEST_BY * work_s + timed_s + RETESTS_S +
                                          MOST_STEPS * method->wait_s)),
         .output_limit = OUTPUT_LIMIT};
+    if (path == PATH_WRITE && method->fill.share > 0)
+        task.deadline_ms += (int64_t)(1000 * LONGEST_FILL_S);
     struct member leader =
         leader_of(arena, nodes->items[0], job_json(contract, path, nodes));
     leader.labels =

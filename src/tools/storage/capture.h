@@ -47,6 +47,9 @@ void storage_emit_wrong(const struct storage_capture *capture);
 /* course.c. */
 void storage_emit_course(const struct storage_capture *capture);
 
+/* fill.c. Nothing unless the fill is whole. */
+void storage_emit_fill(const struct storage_capture *capture);
+
 /* s3.c. What only a bucket has, or lacks. */
 bool storage_is_s3(const struct storage_capture *capture);
 void storage_emit_s3(const struct storage_capture *capture);

@@ -18,7 +18,9 @@ enum { CAPTURE_VERSION = 1, MOST_STEPS = 1000 };
 /* A run of one path that breaks says nothing about the others. */
 const char *const *const storage_path_yields[STORAGE_PATHS] = {
     METRICS(OF_ANY_PATH, "storage.write", "storage.write_time", "storage.node_write",
-            "storage.node_pace", "storage.checkpoint_size", "storage.fullness"),
+            "storage.node_pace", "storage.checkpoint_size", "storage.fullness",
+            "storage.filled", "storage.fill_rate", "storage.fill_decline",
+            "storage.fill_level"),
     METRICS(OF_ANY_PATH, "storage.read", "storage.gpu_read", "storage.node_read",
             "storage.node_pace", "storage.file_pace", "storage.decline",
             "storage.dataset_size", "storage.passes", "storage.fullness"),
@@ -143,6 +145,7 @@ static int read_job(struct reading *reading, struct observed *observed,
     if (reading_open(reading, capture.run, err) < 0)
         return -1;
     storage_emit_figures(&capture);
+    storage_emit_fill(&capture);
     storage_emit_seconds(&capture);
     storage_emit_wrong(&capture);
     storage_emit_s3(&capture);
