@@ -153,13 +153,12 @@ static void fill(const struct course *course)
 {
     if (!survey(course, "room", ALL_NODES))
         return;
-    struct shelf shelf = fill_shelf(course), shelves[STORAGE_FILL_STEPS];
+    struct shelf shelf = fill_shelf(course);
     double bytes = (double)(course->nodes * shelf.files) * (double)shelf.bytes;
     if (!fill_fits(course, STORAGE_FILL_STEPS * bytes))
         return;
     for (int i = 0; i < STORAGE_FILL_STEPS; i++) {
         shelf.name = arena_printf(&course->hub->arena, "fill%d", i);
-        shelves[i] = shelf;
         struct work work = writing(course, &shelf, course->method->write.block);
         if (!fill_fits(course, bytes) ||
             !tidy(course, "folders", WORK_FOLDERS, &shelf) ||
@@ -167,8 +166,10 @@ static void fill(const struct course *course)
             !survey(course, i + 1 < STORAGE_FILL_STEPS ? "room" : "filled", ALL_NODES))
             return;
     }
-    for (int i = 0; i < STORAGE_FILL_STEPS; i++)
-        tidy(course, "clear", WORK_DELETE, &shelves[i]);
+    for (int i = 0; i < STORAGE_FILL_STEPS; i++) {
+        shelf.name = arena_printf(&course->hub->arena, "fill%d", i);
+        tidy(course, "clear", WORK_DELETE, &shelf);
+    }
 }
 
 static void test_write(struct course *course)
