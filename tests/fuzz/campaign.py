@@ -1,0 +1,82 @@
+"""Runs the fuzz targets for a time, and keeps one case of each fault."""
+
+import argparse
+import os
+import re
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import seeds
+
+conftest = seeds.of("conftest")
+FUZZER = conftest.EXECUTABLE.with_name("shakedown-fuzz")
+LIMITS = {
+    "ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:handle_abort=1",
+    "UBSAN_OPTIONS": "print_stacktrace=1",
+}
+ENDLESS = 10**9
+
+
+def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
+    """How many cases were started, and the report of the fault that ended them or None."""
+    env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": str(folder / "fixtures")}
+    result = subprocess.run(
+        [FUZZER, *map(str, [first, count, seconds, *paths])],
+        cwd=folder,
+        env={**os.environ, **LIMITS, **env},
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    fault = f"{result.stderr}status {result.returncode}" if result.returncode else None
+    return len(result.stdout), fault
+
+
+def name_of(fault):
+    """The same for faults of one kind in one place."""
+    place = re.search(r"src/\S+:\d+", fault)
+    summary = re.search(r"SUMMARY: (it is not so .*)", fault)
+    return " ".join(each[0] for each in (summary, place) if each) or fault.splitlines()[-1]
+
+
+def cpu_s():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def campaign(folder, target, first, seconds):
+    paths = sorted((folder / "seeds" / target).iterdir())
+    end, number, faults = cpu_s() + seconds, first, set()
+    while cpu_s() < end:
+        count, fault = fuzz(folder, target, paths, number, seconds=round(end - cpu_s()) or 1)
+        number += count
+        if fault and name_of(fault) not in faults:
+            faults.add(name_of(fault))
+            kept = folder / f"fault-{target}-{number - 1}"
+            shutil.copy(folder / "last-case", kept)
+            kept.with_suffix(".txt").write_text(fault)
+            print(f"{kept.name}: {name_of(fault)}", flush=True)
+    print(f"{target}: {number - first} cases, {len(faults)} faults", flush=True)
+    return len(faults)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the seeds and the faults")
+    parser.add_argument("targets", nargs="*", help="default: all")
+    parser.add_argument("--seconds", type=int, default=20, help="of CPU time, for each target")
+    parser.add_argument("--first", type=int, default=0, help="the number of the first case")
+    args = parser.parse_intermixed_args()
+    folder = args.folder.resolve()
+    if not (folder / "seeds").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        sd, corpus = conftest.Shakedown(folder), os.environ.get("SHAKEDOWN_CORPUS")
+        seeds.write(sd, seeds.make(sd, corpus and Path(corpus), most=3))
+    targets = args.targets or sorted(path.name for path in (folder / "seeds").iterdir())
+    return sum(campaign(folder, target, args.first, args.seconds) for target in targets) > 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the fuzz targets and their drivers share. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "judge/judgement.h"
+
+/* A case is also this file, in the scratch folder where the targets work. */
+#define INPUT "input"
+/* What the cases need besides, from seeds.py. */
+#define FIXTURE_CONTRACT "fixtures/contract.yaml"
+#define FIXTURE_LOG "fixtures/nccl.log"
+
+/* A target may edit its input. */
+#define TARGET(name) void fuzz_##name(struct buffer *input);
+#include "targets.def"
+#undef TARGET
+
+/* Both are for the target that $SHAKEDOWN_FUZZ names. */
+int LLVMFuzzerInitialize(int *argc, char ***argv);
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* The linker makes the first the program's entry, and the second the product's. */
+int __wrap_main(int argc, char **argv); // NOLINT
+int __real_main(int argc, char **argv); // NOLINT
+
+/* Ends the process, so that the case is kept. */
+void fuzz_require(bool holds, const char *what);
+
+/* Run a command of the product in this process. Returns its exit status. */
+#define COMMAND_LINE(...) fuzz_command((const char *[]){"shakedown", __VA_ARGS__, NULL})
+int fuzz_command(const char **words);
+
+/* Write a file, and the folders above it. Returns whether it could. */
+bool fuzz_put(const char *path, const char *data, size_t length);
+
+/* Print a verdict in each of its forms. */
+void fuzz_show_verdict(const struct verdict *verdict);
+
+/* While there is a folder, which must be the current one or above it, this process
+ * reaches nothing outside it. NULL lifts the guards. */
+void guards_confine(const char *folder);
+
+/* Make a few changes that depend only on `seed`. Pieces may come from `other`. */
+void mutate(struct buffer *text, const struct buffer *other, uint64_t seed);

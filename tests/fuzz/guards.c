@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps a target in its scratch folder. The linker sends the product's calls here. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "fuzz.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+#define WRAP(type, name, ...)                                                          \
+    type __real_##name(__VA_ARGS__);                                                   \
+    type __wrap_##name(__VA_ARGS__);                                                   \
+    type __wrap_##name(__VA_ARGS__)
+
+static const char *confinement;
+
+void guards_confine(const char *folder)
+{
+    confinement = folder;
+}
+
+static bool allows(bool is_harmless)
+{
+    if (!confinement || is_harmless)
+        return true;
+    errno = EACCES;
+    return false;
+}
+
+static bool may_reach(const char *path)
+{
+    if (!confinement || !*path || text_equal(path, "/dev/null"))
+        return true;
+    const char *below = text_starts(path, confinement) ? path + strlen(confinement) : NULL;
+    if (below && (!*below || *below == '/'))
+        path = below + strspn(below, "/");
+    return allows(!*path || path_is_inside(path));
+}
+
+/* Input may name any file to read. That it gets one written is a fault. */
+static void check_write(const char *path)
+{
+    fuzz_require(may_reach(path), "files are written only in the scratch folder");
+}
+
+WRAP(pid_t, fork, void)
+{
+    return allows(false) ? __real_fork() : -1;
+}
+
+WRAP(int, socket, int domain, int type, int protocol)
+{
+    return allows(false) ? __real_socket(domain, type, protocol) : -1;
+}
+
+WRAP(int, kill, pid_t pid, int signal)
+{
+    fuzz_require(!confinement, "only a process that was started is signalled");
+    return __real_kill(pid, signal);
+}
+
+WRAP(int, open, const char *path, int flags, ...)
+{
+    va_list args;
+    va_start(args, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(args, mode_t) : 0;
+    va_end(args);
+    if (flags & (O_CREAT | O_WRONLY | O_RDWR))
+        check_write(path);
+    return may_reach(path) ? __real_open(path, flags, mode) : -1;
+}
+
+WRAP(FILE *, fopen, const char *path, const char *mode)
+{
+    if (strpbrk(mode, "wa+"))
+        check_write(path);
+    return may_reach(path) ? __real_fopen(path, mode) : NULL;
+}
+
+WRAP(DIR *, opendir, const char *path)
+{
+    return may_reach(path) ? __real_opendir(path) : NULL;
+}
+
+WRAP(int, stat, const char *path, struct stat *info)
+{
+    return may_reach(path) ? __real_stat(path, info) : -1;
+}
+
+WRAP(int, mkdir, const char *path, mode_t mode)
+{
+    check_write(path);
+    return __real_mkdir(path, mode);
+}
+
+/* The agent's session is then 0, which a seed can name. */
+WRAP(ssize_t, getrandom, void *bytes, size_t length, unsigned flags)
+{
+    if (!confinement)
+        return __real_getrandom(bytes, length, flags);
+    memset(bytes, 0, length);
+    return (ssize_t)length;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
