@@ -54,6 +54,14 @@ static bool put_files(struct child *child, const json_t *files)
     return true;
 }
 
+/* One that lies centuries off must not wrap around into the past. */
+static int64_t deadline_us_of(const json_t *message)
+{
+    const int64_t most_ms = INT64_MAX / 2000,
+                  ms = json_get_integer(message, "deadline_ms", 0);
+    return (ms < 0 ? 0 : ms < most_ms ? ms : most_ms) * 1000;
+}
+
 struct child *child_start(const json_t *message)
 {
     struct child *child = memory_required(calloc(1, sizeof *child));
@@ -67,7 +75,7 @@ struct child *child_start(const json_t *message)
     child->is_streamed = json_is_true(json_object_get(message, "streamed"));
     child->pid = child->pipes[0] = child->pipes[1] = -1;
     if (put_files(child, json_object_get(message, "files")))
-        spawn(child, &argv, json_get_integer(message, "deadline_ms", 0) * 1000);
+        spawn(child, &argv, deadline_us_of(message));
     child->ending = ENDING_LOST;
     child->code = child->pid < 0 ? errno : 0;
     return child;

@@ -216,9 +216,11 @@ static int parse_field(struct arena *arena, const char *text, const struct field
         *(const char **)value = text;
     else if (field->type == FIELD_WORDS)
         *(string_list *)value = text_split(arena, text, ',');
-    else
-        return quantity_parse_as(arena, text, field->type == FIELD_TIME ? "s" : "%",
-                                 value, err);
+    else if (quantity_parse_as(arena, text, field->type == FIELD_TIME ? "s" : "%",
+                               value, err) < 0)
+        return -1;
+    else if (*(double *)value > LONGEST_S)
+        return error_set(err, "%s cannot be %s", field->key, text);
     return 0;
 }
 

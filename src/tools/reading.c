@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "tools/reading.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/secrets.h"
@@ -183,6 +184,16 @@ int reading_open(struct reading *reading, struct run *run, struct error *err)
 
 void reading_emit(struct reading *reading, struct run *run, const struct record *record)
 {
+    /* Infinity would pass any floor. The bound is that of number_parse(). */
+    struct record unusable;
+    if (record->kind == VALUE_NUMBER && !(fabs(record->number) < 1e250)) {
+        unusable = (struct record){
+            record->metric, VALUE_UNAVAILABLE,
+            .text =
+                pool_intern(reading->pool, "the output gives no usable number for it"),
+            .labels = record->labels, .line = record->line};
+        record = &unusable;
+    }
     /* Interned pointers stand for their strings. A sum ignores the order of rows. */
     struct {
         const void *metric, *labels, *text;

@@ -12,10 +12,7 @@ import seeds
 
 conftest = seeds.of("conftest")
 FUZZER = conftest.EXECUTABLE.with_name("shakedown-fuzz")
-LIMITS = {
-    "ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:handle_abort=1",
-    "UBSAN_OPTIONS": "print_stacktrace=1",
-}
+LIMITS = {"ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:handle_abort=1"}
 ENDLESS = 10**9
 
 

@@ -39,8 +39,8 @@ int __wrap_main(int argc, char **argv) // NOLINT
 {
     int64_t first, count, seconds;
     LLVMFuzzerInitialize(&argc, &argv);
-    if (argc < 5 || !integer_parse(argv[1], &first) || !integer_parse(argv[2], &count) ||
-        !integer_parse(argv[3], &seconds)) {
+    if (argc < 5 || !integer_parse(argv[1], &first) ||
+        !integer_parse(argv[2], &count) || !integer_parse(argv[3], &seconds)) {
         fputs("Usage: shakedown-fuzz FIRST COUNT CPU_SECONDS SEED...\n"
               "Runs COUNT cases from number FIRST, and prints a dot for each.\n"
               "Cases are numbered from 0, and the first are the seeds unchanged.\n",
@@ -48,13 +48,15 @@ int __wrap_main(int argc, char **argv) // NOLINT
         return 2;
     }
     size_t seed_count = (size_t)argc - 4;
-    struct buffer *seeds = memory_required(calloc(seed_count, sizeof *seeds)), text = {0};
+    struct buffer *seeds = memory_required(calloc(seed_count, sizeof *seeds)),
+                  text = {0};
     struct error err;
     for (size_t i = 0; i < seed_count; i++)
         fuzz_require(file_read(argv[4 + i], SEED_LIMIT, &seeds[i], &err) == 0,
                      "each seed can be read");
     limit_resources();
-    for (size_t at = (size_t)first; count-- && clock() / CLOCKS_PER_SEC < seconds; at++) {
+    for (size_t at = (size_t)first; count-- && clock() / CLOCKS_PER_SEC < seconds;
+         at++) {
         struct buffer *seed = &seeds[at % seed_count];
         buffer_cut(&text, 0);
         buffer_add(&text, buffer_text(seed), seed->length);

@@ -117,7 +117,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_add(&input, data, size);
     fuzz_require(chdir(scratch.path) == 0 && fuzz_put(INPUT, input.data, size),
                  "the case can be written");
-    stdout = stderr = silence;
+    if (!getenv("SHAKEDOWN_FUZZ_SHOW"))
+        stdout = stderr = silence;
     guards_confine(scratch.path);
     chosen->run(&input);
     guards_confine(NULL);

@@ -36,7 +36,8 @@ static bool may_reach(const char *path)
 {
     if (!confinement || !*path || text_equal(path, "/dev/null"))
         return true;
-    const char *below = text_starts(path, confinement) ? path + strlen(confinement) : NULL;
+    const char *below =
+        text_starts(path, confinement) ? path + strlen(confinement) : NULL;
     if (below && (!*below || *below == '/'))
         path = below + strspn(below, "/");
     return allows(!*path || path_is_inside(path));

@@ -7,17 +7,45 @@
 
 enum { GROWTH_LIMIT = 1 << 20, KEY_BYTES = 10 };
 
-static const char *const extremes[] = {
-    "0", "-1", "1", "2", "0.0", "-0.5", "1e308", "-1e308", "1.7e308", "1e-308", "5e-324",
-    "1e999", "1e19", "1e10", "nan", "inf", "255", "256", "65536", "1000000", "2147483647",
-    "2147483648", "-2147483648", "4294967295", "4294967296", "9007199254740993",
-    "999999999999999999", "9223372036854775807", "-9223372036854775808",
-    "9223372036854775808", "18446744073709551615", "9999999999999999999999999999999999"};
-static const char *const values[] = {"null", "true",  "false", "\"\"",   "[]",     "{}",
-                                     "0",    "\"x\"", "[0]",   "[null]", "[[], {}]", "1e308"};
+static const char *const extremes[] = {"0",
+                                       "-1",
+                                       "1",
+                                       "2",
+                                       "0.0",
+                                       "-0.5",
+                                       "1e308",
+                                       "-1e308",
+                                       "1.7e308",
+                                       "1e-308",
+                                       "5e-324",
+                                       "1e999",
+                                       "1e19",
+                                       "1e10",
+                                       "nan",
+                                       "inf",
+                                       "255",
+                                       "256",
+                                       "65536",
+                                       "1000000",
+                                       "2147483647",
+                                       "2147483648",
+                                       "-2147483648",
+                                       "4294967295",
+                                       "4294967296",
+                                       "9007199254740993",
+                                       "999999999999999999",
+                                       "9223372036854775807",
+                                       "-9223372036854775808",
+                                       "9223372036854775808",
+                                       "18446744073709551615",
+                                       "9999999999999999999999999999999999"};
+static const char *const values[] = {"null", "true",   "false",    "\"\"",
+                                     "[]",   "{}",     "0",        "\"x\"",
+                                     "[0]",  "[null]", "[[], {}]", "1e308"};
 static const char *const splinters[] = {
-    "\n", "\r", "\t", " ", "\xff", "\x1b[", "\"", "'", "\\", ",", ":", "=", "{", "}", "[",
-    "]", "(", ")", "|", "#", "-", "/", "%s", "N/A", "\nn1: ", "../", "[0-99999]", "&a *a"};
+    "\n", "\r", "\t", " ",   "\xff",   "\x1b[", "\"",        "'",    "\\", ",",
+    ":",  "=",  "{",  "}",   "[",      "]",     "(",         ")",    "|",  "#",
+    "-",  "/",  "%s", "N/A", "\nn1: ", "../",   "[0-99999]", "&a *a"};
 
 struct mutation {
     struct buffer *text;
@@ -38,7 +66,8 @@ static size_t draw(struct mutation *m, size_t bound)
 #define CHOOSE(m, list) ((list)[draw(m, COUNT_OF(list))])
 
 /* `data` may lie in the text. */
-static void replace(struct buffer *text, struct span span, const char *data, size_t length)
+static void replace(struct buffer *text, struct span span, const char *data,
+                    size_t length)
 {
     struct buffer changed = {0};
     buffer_text(&changed);
@@ -67,13 +96,18 @@ static struct span number_at(const struct buffer *text, size_t at)
     return (struct span){at, at + strspn(text->data + at, "0123456789.")};
 }
 
-/* One that starts a word, since hashes would otherwise take most of the draws. */
+/* And a word, since hashes would otherwise take most of the draws. */
+static bool starts_number(const char *data, size_t at)
+{
+    return char_is_digit(data[at]) && (!at || strchr(" \t\n:=,[(/\"", data[at - 1]));
+}
+
 static struct span draw_number(struct mutation *m)
 {
     const char *data = m->text->data;
-    size_t at = draw(m, m->text->length);
-    while (at < m->text->length &&
-           !(char_is_digit(data[at]) && (!at || strchr(" \t\n:=,[(/", data[at - 1]))))
+    /* Settings stand once, at the top. */
+    size_t at = draw(m, m->text->length >> (draw(m, 3) ? 0 : draw(m, 6)));
+    while (at < m->text->length && !starts_number(data, at))
         at++;
     return number_at(m->text, at);
 }
@@ -107,6 +141,33 @@ static void change_numbers(struct mutation *m)
     buffer_release(&changed);
 }
 
+/* Many at once, to values that JSON allows. */
+static void shower_numbers(struct mutation *m)
+{
+    static const char *const numbers[] = {"0",
+                                          "-1",
+                                          "1e200",
+                                          "1e308",
+                                          "1e-300",
+                                          "2147483647",
+                                          "999999999999999999",
+                                          "9223372036854775807",
+                                          "-9223372036854775807"};
+    const char *number = CHOOSE(m, numbers), *data = m->text->data;
+    size_t one_in = (size_t)4 << draw(m, 6), done = 0;
+    struct buffer changed = {0};
+    buffer_text(&changed);
+    for (size_t at = 0; at < m->text->length; at++) {
+        if (at < done || !starts_number(data, at) || draw(m, one_in))
+            continue;
+        buffer_add(&changed, data + done, at - done);
+        buffer_puts(&changed, number);
+        done = number_at(m->text, at).to;
+    }
+    replace(m->text, (struct span){0, done}, changed.data, changed.length);
+    buffer_release(&changed);
+}
+
 /* The value after a colon, with all that it nests, becomes one of another type. */
 static void change_value(struct mutation *m)
 {
@@ -114,7 +175,8 @@ static void change_value(struct mutation *m)
     size_t from = draw_piece(m, m->text, ":", 0).to, to = from;
     for (int depth = 0; data[to] && (depth || !strchr(",}]\n", data[to])); to++)
         depth += (strchr("{[", data[to]) != NULL) - (strchr("}]", data[to]) != NULL);
-    replace(m->text, (struct span){from + (data[from] == ' '), to}, value, strlen(value));
+    replace(m->text, (struct span){from + (data[from] == ' '), to}, value,
+            strlen(value));
 }
 
 /* Drop, repeat or swap lines, fields or words. */
@@ -162,9 +224,10 @@ static void garble(struct mutation *m)
 
 void mutate(struct buffer *text, const struct buffer *other, uint64_t seed)
 {
-    static void (*const changes[])(struct mutation *m) = {
-        change_number, change_number, change_number, change_numbers, change_numbers,
-        change_value,  rearrange,     rearrange,     splice,         garble};
+    static void (*const changes[])(struct mutation * m) = {
+        change_number,  change_number,  change_numbers, change_numbers,
+        shower_numbers, shower_numbers, change_value,   rearrange,
+        rearrange,      splice,         garble};
     struct mutation m = {text, other, seed * 0x9e3779b97f4a7c15U};
     for (size_t left = 1 + draw(&m, draw(&m, 2) ? 2 : 8); left; left--)
         CHOOSE(&m, changes)(&m);

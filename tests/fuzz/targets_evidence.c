@@ -33,7 +33,8 @@ static void fill_in(const struct bundle *bundle, json_t *json)
         fill_in(bundle, value);
     json_object_foreach(json, key, value) {
         const char *name = json_string_value(value),
-                   *text = name && *name == '@' ? map_get(&bundle->texts, name + 1) : NULL;
+                   *text =
+                       name && *name == '@' ? map_get(&bundle->texts, name + 1) : NULL;
         if (!text)
             fill_in(bundle, value);
         else if (text_equal(key, "length"))
@@ -55,11 +56,12 @@ static void write_journal(struct bundle *bundle, const char *entries)
         if (fields)
             json_decref(journal_add_at(&journal, time, type, fields));
     }
-    const char *head =
-        arena_printf(&bundle->arena, "{\"version\": 1, \"entries\": %lld, \"sha256\": \"%s\"}",
-                     (long long)journal.sequence, journal.last.hex);
+    const char *head = arena_printf(
+        &bundle->arena, "{\"version\": 1, \"entries\": %lld, \"sha256\": \"%s\"}",
+        (long long)journal.sequence, journal.last.hex);
     fuzz_put(FOLDER "/" JOURNAL_HEAD_FILE, head, strlen(head));
-    fuzz_put(FOLDER "/" JOURNAL_FILE, buffer_text(&journal.pending), journal.pending.length);
+    fuzz_put(FOLDER "/" JOURNAL_FILE, buffer_text(&journal.pending),
+             journal.pending.length);
     journal_release(&journal);
 }
 
@@ -67,8 +69,8 @@ static void write_journal(struct bundle *bundle, const char *entries)
 static void unbundle(struct bundle *bundle, char *entries)
 {
     char *mark = strstr(entries, FILE_MARK);
-    const char *journal =
-        arena_strndup(&bundle->arena, entries, mark ? (size_t)(mark - entries) : strlen(entries));
+    const char *journal = arena_strndup(
+        &bundle->arena, entries, mark ? (size_t)(mark - entries) : strlen(entries));
     while (mark) {
         char *start = mark + strlen(FILE_MARK), *body = strchrnul(start, '\n');
         const char *name = arena_strndup(&bundle->arena, start, (size_t)(body - start));
@@ -80,7 +82,8 @@ static void unbundle(struct bundle *bundle, char *entries)
             continue;
         fuzz_put(path_join(&bundle->arena, FOLDER, name), text, length);
         map_put(&bundle->arena, &bundle->texts, name, text);
-        VEC_PUSH(&bundle->arena, &bundle->paths, path_join(&bundle->arena, FOLDER, top));
+        VEC_PUSH(&bundle->arena, &bundle->paths,
+                 path_join(&bundle->arena, FOLDER, top));
     }
     write_journal(bundle, journal);
 }
@@ -95,7 +98,8 @@ static void judge_and_report(void)
         struct model model;
         fuzz_show_verdict(judgement.verdict);
         model_make(&model, &judgement);
-        for (const struct report_format *const *format = report_formats; *format; format++) {
+        for (const struct report_format *const *format = report_formats; *format;
+             format++) {
             struct buffer text = {0};
             (*format)->write(&text, &model);
             buffer_release(&text);

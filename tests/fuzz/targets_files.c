@@ -41,8 +41,8 @@ void fuzz_profile(struct buffer *input)
 void fuzz_waivers(struct buffer *input)
 {
     (void)input;
-    COMMAND_LINE("judge", "--contract", FIXTURE_CONTRACT, "--at", "2027-01-01", "--waivers",
-                 INPUT, FIXTURE_LOG);
+    COMMAND_LINE("judge", "--contract", FIXTURE_CONTRACT, "--at", "2027-01-01",
+                 "--waivers", INPUT, FIXTURE_LOG);
 }
 
 void fuzz_topology(struct buffer *input)
@@ -88,10 +88,10 @@ static void check_hosts(struct arena *arena, const char *text)
     string_list names = {0}, again = {0};
     if (hostlist_expand(arena, text, &names, &err) < 0 || !names.count)
         return;
-    fuzz_require(hostlist_expand(arena, hostlist_compress(arena, &names), &again, &err) ==
-                         0 &&
-                     again.count == names.count,
-                 "a host list survives compression");
+    fuzz_require(
+        hostlist_expand(arena, hostlist_compress(arena, &names), &again, &err) == 0 &&
+            again.count == names.count,
+        "a host list survives compression");
 }
 
 /* Each line as a host list, a quantity, a date and a cell. */

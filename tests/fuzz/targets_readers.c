@@ -13,13 +13,14 @@
 #include "tools/tool.h"
 
 /* NaN is on neither side of a limit, and infinity passes every floor. */
-static void check_record(void *context, const struct run *run, const struct record *record)
+static void check_record(void *context, const struct run *run,
+                         const struct record *record)
 {
     struct arena arena = {0};
     (void)context;
     if (record->kind == VALUE_NUMBER && !isfinite(record->number))
-        fuzz_require(false,
-                     arena_printf(&arena, "%s gives a finite %s", run->format, record->metric));
+        fuzz_require(false, arena_printf(&arena, "%s gives a finite %s", run->format,
+                                         record->metric));
     fuzz_require(record_describe(&arena, record), "a record can be described");
     arena_release(&arena);
 }
@@ -59,12 +60,14 @@ static void read_named(struct buffer *input, struct pool *pool, const struct sin
     struct source source = {.file = INPUT,
                             .origin = ORIGIN_MEASURED,
                             .sequence = 1,
-                            .known = labels_with(pool, labels_none(pool), "node", "sim001"),
+                            .known =
+                                labels_with(pool, labels_none(pool), "node", "sim001"),
                             .tool = gathering.tool->name,
                             .code = input->length % 8 == 0};
     if (gathering.tool->input != TOOL_STREAM)
         tools_read(pool, &source, text, sink, &err);
-    else if (gathering_take_all(&gathering, &source, text, strlen(text), true, &err) > 0)
+    else if (gathering_take_all(&gathering, &source, text, strlen(text), true, &err) >
+             0)
         gathering_emit(&gathering, pool, sink, &err);
     gathering_close(&gathering);
 }

@@ -22,7 +22,8 @@ void fuzz_reply(struct buffer *input)
     for (size_t at = 0, step = 1; at < input->length; at += step++) {
         size_t left = input->length - at;
         reply_take_body(
-            &reply, &(struct http_piece){input->data + at, step < left ? step : left, status});
+            &reply,
+            &(struct http_piece){input->data + at, step < left ? step : left, status});
     }
     reply_end(&reply, STREAM_WHOLE, "");
     reply_release(&reply);

@@ -50,7 +50,8 @@ void fuzz_agent(struct buffer *input)
     dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
     sigprocmask(SIG_SETMASK, NULL, &signals);
     fuzz_require(
-        agent_serve(&(struct agent_settings){"shakedown-agent", ADDRESS, "c", 1}, &err) == 0,
+        agent_serve(&(struct agent_settings){"shakedown-agent", ADDRESS, "c", 1},
+                    &err) == 0,
         "the agent serves");
     sigprocmask(SIG_SETMASK, &signals, NULL);
     dup2(out, STDOUT_FILENO);
@@ -66,13 +67,16 @@ void fuzz_controller(struct buffer *input)
     struct site site = {.launcher = &(struct launcher){.is_shared = true}};
     struct fleet fleet = {.site = &site, .arena = &site.arena};
     struct channel channel = {.users = 1};
-    struct peer peer = {
-        .node = ADDRESS, .state = PEER_CONNECTING, .channel = &channel, .link.address = ADDRESS};
+    struct peer peer = {.node = ADDRESS,
+                        .state = PEER_CONNECTING,
+                        .channel = &channel,
+                        .link.address = ADDRESS};
     struct member member = {0};
     struct execution executions[] = {{&member, .output_limit = 64},
                                      {&member, .is_streamed = true}};
     struct buffer stream = {0}, answer = {0};
-    VEC_PUSH(fleet.arena, &fleet.images, (struct agent_image){"x86_64", .digest = {"ours"}});
+    VEC_PUSH(fleet.arena, &fleet.images,
+             (struct agent_image){"x86_64", .digest = {"ours"}});
     map_put(fleet.arena, &fleet.by_address, ADDRESS, &peer);
     for (size_t i = 0; i < COUNT_OF(executions); i++)
         peer_start(&fleet, &peer, &executions[i]);
@@ -82,7 +86,8 @@ void fuzz_controller(struct buffer *input)
         peer_take_line(&fleet, &channel, line);
         link_write_frames(&peer.link, &answer, false);
     }
-    fuzz_require(executions[0].result.out.length + executions[0].result.err.length <= 64,
+    fuzz_require(executions[0].result.out.length + executions[0].result.err.length <=
+                     64,
                  "output keeps to its limit");
     for (size_t i = 0; i < COUNT_OF(executions); i++)
         process_result_release(&executions[i].result);
