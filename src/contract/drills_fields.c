@@ -219,7 +219,8 @@ static int parse_field(struct arena *arena, const char *text, const struct field
     else if (quantity_parse_as(arena, text, field->type == FIELD_TIME ? "s" : "%",
                                value, err) < 0)
         return -1;
-    else if (*(double *)value > LONGEST_S)
+    else if (*(double *)value >
+             (field->type == FIELD_TIME ? LONGEST_S : MOST_RISE_PERCENT))
         return error_set(err, "%s cannot be %s", field->key, text);
     return 0;
 }

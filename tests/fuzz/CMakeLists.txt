@@ -6,7 +6,7 @@ target_link_libraries(shakedown-fuzz PRIVATE cli core)
 set_target_properties(shakedown-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # The targets call the product's own main. The rest are in guards.c.
-foreach(name main fork socket kill open fopen opendir stat mkdir getrandom)
+foreach(name main fork socket kill open fopen opendir stat mkdir getrandom clock_gettime)
   target_link_options(shakedown-fuzz PRIVATE -Wl,--wrap=${name})
 endforeach()
 

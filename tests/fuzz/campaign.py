@@ -11,7 +11,6 @@ from pathlib import Path
 import seeds
 
 conftest = seeds.of("conftest")
-FUZZER = conftest.EXECUTABLE.with_name("shakedown-fuzz")
 LIMITS = {"ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:handle_abort=1"}
 ENDLESS = 10**9
 
@@ -20,7 +19,7 @@ def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
     """How many cases were started, and the report of the fault that ended them or None."""
     env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": str(folder / "fixtures")}
     result = subprocess.run(
-        [FUZZER, *map(str, [first, count, seconds, *paths])],
+        [seeds.FUZZER, *map(str, [first, count, seconds, *paths])],
         cwd=folder,
         env={**os.environ, **LIMITS, **env},
         capture_output=True,

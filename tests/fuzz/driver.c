@@ -38,6 +38,8 @@ static void run_case(struct buffer *text)
 int __wrap_main(int argc, char **argv) // NOLINT
 {
     int64_t first, count, seconds;
+    if (argc > 1 && text_equal(argv[1], "demo")) /* for seeds.py */
+        return __real_main(argc, argv);
     LLVMFuzzerInitialize(&argc, &argv);
     if (argc < 5 || !integer_parse(argv[1], &first) ||
         !integer_parse(argv[2], &count) || !integer_parse(argv[3], &seconds)) {

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -106,5 +107,14 @@ WRAP(ssize_t, getrandom, void *bytes, size_t length, unsigned flags)
         return __real_getrandom(bytes, length, flags);
     memset(bytes, 0, length);
     return (ssize_t)length;
+}
+
+/* It is always 2027-01-01, so that a case, and the demo for the seeds, repeat. */
+WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
+{
+    if (clock != CLOCK_REALTIME)
+        return __real_clock_gettime(clock, now);
+    *now = (struct timespec){.tv_sec = 1798761600};
+    return 0;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -15,6 +15,7 @@ ROOT = TESTS.parent
 OTHERS = "readers node fabric storage train inference commands soak drills judge telemetry"
 sys.path += [str(TESTS / name) for name in ["", *OTHERS.split()]]
 of = importlib.import_module
+FUZZER = of("conftest").EXECUTABLE.with_name("shakedown-fuzz")
 
 SIMULATED = b"# shakedown: the output above is simulated\n"
 CONTRACT = """\
@@ -31,7 +32,9 @@ waivers:
   - {gate: rate, owner: network, impact: 2% slower, remedy: a new cable,
      expires: 2027-02-01, retest: 2027-01-20, nodes: "gpu[001-002]"}
 """
-VALUES = "gpu[001-004,9]-ib[0-1],a\nn1 n02\n440 GB/s\n4GiB\n4 TiB\n90%\n2027-03-01\n1.234,5\n1 000\n"
+VALUES = (
+    "gpu[001-004,9]-ib[0-1],a\nn1 n02\n440 GB/s\n4GiB\n4 TiB\n90%\n2027-03-01\n1.234,5\n1 000\n"
+)
 TOPOLOGIES = [
     "SwitchName=a Level=0 Nodes=gpu[01-04]\nSwitchName=b Nodes=gpu05\nSwitchName=t Switches=a,b\n",
     "- topology: t\n  block:\n    blocks: [{block: a, nodes: 'gpu[01-02]'}]\n",
@@ -157,7 +160,9 @@ def shorten(text, most=24000):
     """Without the middle of a long log, which repeats itself."""
     if len(text) <= most:
         return text
-    return text[: most * 3 // 4].rpartition(b"\n")[0] + b"\n" + text[-most // 4 :].partition(b"\n")[2]
+    return (
+        text[: most * 3 // 4].rpartition(b"\n")[0] + b"\n" + text[-most // 4 :].partition(b"\n")[2]
+    )
 
 
 def read_journal(folder):
@@ -196,7 +201,10 @@ def bundle(folder, entries, stage):
             if entry["attempt"] not in numbers:
                 continue
             entry["attempt"] = numbers[entry["attempt"]]
-        entry.get("details", {}).pop("environment", None)
+        for key in ("environment", "command", "shakedown"):
+            entry.get("details", {}).pop(key, None)
+        if "key" in entry:
+            entry["key"] = "0" * 64
         for output in filter(lambda each: "file" in each, entry.get("outputs", [])):
             name = f"{Path(output['file']).parent}/{len(files)}.log"
             files[name] = output_of(folder, output).removesuffix(b"\n")
@@ -257,18 +265,23 @@ def write_fixtures(sd, demo):
     sd.write("fixtures/every-metric.yaml", json.dumps(every_metric(catalogue)))
     shutil.copytree(demo / "inputs", sd.folder / "fixtures/evidence/inputs")
     shutil.copy(demo / "contract.yaml", sd.folder / "fixtures/evidence")
-    stored = TESTS / "folder/stored/simulated"
-    sd("baseline", stored, "--unaccepted", "--out", "fixtures/baseline.jsonl", status=0)
+    shutil.copytree(TESTS / "folder/stored/simulated", sd.folder / "stored")
+    flags = ["--unaccepted", "--at", "2027-01-01", "--out", "fixtures/baseline.jsonl"]
+    sd("baseline", "stored", *flags, status=0)
 
 
 def make(sd, corpus=None, most=1):
     """Write the fixtures, and return the seeds of each target. `most` is how many outputs of
     each simulated tool are taken."""
     demo = sd.folder / "demo"
-    sd("demo", "--nodes", 2, "--soak", "2h", "--out", demo)
+    sd("demo", "--nodes", 2, "--soak", "2h", "--out", "demo", program=FUZZER, status=1)
     write_fixtures(sd, demo)
     entries = read_journal(demo)
-    real = [path.read_bytes() for path in sorted(corpus.glob("*/*")) if path.is_file()] if corpus else []
+    real = (
+        [path.read_bytes() for path in sorted(corpus.glob("*/*")) if path.is_file()]
+        if corpus
+        else []
+    )
     logs = [*map(as_bytes, written_logs()), *map(shorten, real)]
     named = name_logs(sd, logs)
     named += [(tool, text.encode()) for tool, text in under_other_names().items()]

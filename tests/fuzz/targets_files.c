@@ -33,7 +33,7 @@ void fuzz_profile(struct buffer *input)
 {
     static const char contract[] =
         "{version: 1, name: t, scope: partial, cluster: {nodes: 'n[1-2]', "
-        "profile: ./" INPUT "}}";
+        "rails: 8, profile: ./" INPUT "}}";
     fuzz_put("contract.yaml", contract, strlen(contract));
     use_contract("contract.yaml", input->length);
 }

@@ -32,7 +32,7 @@ static const char *time_text(struct arena *arena, const struct job_row *row,
     const char *rest = began ? strptime(began, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
     if (rest && *rest == '.')
         after_us += 1e6 * strtod(rest, NULL);
-    if (!rest || !(after_us < 1e15))
+    if (!rest || !(fabs(after_us) < 1e15))
         return "an unknown time";
     return arena_strdup(
         arena,
