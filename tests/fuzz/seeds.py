@@ -313,7 +313,7 @@ def make(sd, corpus=None, most=1):
         "archive": list(archives()),
         "baseline": [(sd.folder / "fixtures/baseline.jsonl").read_bytes()],
         "trace": [
-            *(trace.TEXT, trace.PACKED, *trace.nsight_reports().values()),
+            *(trace.TEXT, gzip.compress(trace.TEXT, mtime=0), *trace.nsight_reports().values()),
             *(log for log in real if b"traceEvents" in log),
         ],
         "traffic": TRAFFIC,
