@@ -10,12 +10,15 @@ foreach(name main fork socket kill open fopen opendir stat mkdir getrandom clock
   target_link_options(shakedown-fuzz PRIVATE -Wl,--wrap=${name})
 endforeach()
 
+# A target of its own in every build, so that clang-tidy knows its flags.
+add_library(libfuzzer_main OBJECT EXCLUDE_FROM_ALL libfuzzer.c)
+target_link_libraries(libfuzzer_main PRIVATE core)
+
 if(SHAKEDOWN_LIBFUZZER)
   execute_process(COMMAND ${CMAKE_C_COMPILER}
     -print-file-name=libclang_rt.fuzzer_no_main-${CMAKE_SYSTEM_PROCESSOR}.a
     OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
-  target_sources(shakedown-fuzz PRIVATE libfuzzer.c)
-  target_link_libraries(shakedown-fuzz PRIVATE ${libfuzzer} stdc++)
+  target_link_libraries(shakedown-fuzz PRIVATE libfuzzer_main ${libfuzzer} stdc++)
 else()
   target_sources(shakedown-fuzz PRIVATE driver.c mutate.c)
 endif()
