@@ -10,7 +10,8 @@
 #include "evidence/task.h"
 
 const char *const train_tier_names[] = {"smoke", "benchmark", "sustained", NULL};
-const char *const train_model_names[] = {"tiny", "gpt2-124m", "gpt2-1.5b", "7b", NULL};
+static const char *const train_model_names[] = {"tiny", "gpt2-124m", "gpt2-1.5b", "7b",
+                                                NULL};
 
 /* What each model runs with on a GPU of 80 GB. */
 static const struct {

@@ -5,7 +5,7 @@
 #include "contract/doc.h"
 
 enum train_tier { TIER_SMOKE, TIER_BENCHMARK, TIER_SUSTAINED };
-extern const char *const train_tier_names[], *const train_model_names[];
+extern const char *const train_tier_names[];
 
 enum { SMOKE_STEPS = 100 };
 /* The profile that the section brings with it. */

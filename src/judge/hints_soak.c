@@ -52,7 +52,8 @@ static const struct advice {
      "shakedown run scale"},
 };
 
-const char *soak_part_name(struct arena *arena, const struct labels *labels)
+/* "GPU 3", "mlx5_0/1" or "eth0"; NULL for a whole node. */
+static const char *soak_part_name(struct arena *arena, const struct labels *labels)
 {
     const char *gpu = labels_get(labels, "gpu"), *device = labels_get(labels, "device"),
                *port = labels_get(labels, "port");

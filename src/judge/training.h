@@ -9,8 +9,6 @@ struct band_point {
     double loss, low, high; /* the job's own, and the baselines' */
     unsigned line;
 };
-/* How far the loss lies outside the band, in percent of its middle. */
-double training_band_excess(const struct band_point *point);
 
 struct training_job {
     const struct run *run;
@@ -53,9 +51,6 @@ bool training_is_plain(const struct training_job *job);
 /* What keeps a baseline from serving a job, whatever their sizes; or NULL. */
 const char *training_mismatch(const struct training_job *job,
                               const struct training_job *baseline);
-/* The whole baseline jobs that serve it, and are of its size or else the nearest. */
-training_list training_nearest_baselines(struct arena *arena, const training_list *jobs,
-                                         const struct training_job *job);
 
 struct setting_difference {
     const char *name, *own, *other; /* NULL where it is not stated */

@@ -41,8 +41,10 @@ static int64_t distance(const struct training_job *a, const struct training_job 
                                   : INT32_MAX;
 }
 
-training_list training_nearest_baselines(struct arena *arena, const training_list *jobs,
-                                         const struct training_job *job)
+/* The whole baseline jobs that serve it, and are of its size or else the nearest. */
+static training_list training_nearest_baselines(struct arena *arena,
+                                                const training_list *jobs,
+                                                const struct training_job *job)
 {
     training_list nearest = {0};
     VEC_EACH(other, jobs) {
@@ -123,7 +125,8 @@ static void widen_band(struct training_job *job, const struct training_job *base
     job->band.count = kept;
 }
 
-double training_band_excess(const struct band_point *point)
+/* How far the loss lies outside the band, in percent of its middle. */
+static double training_band_excess(const struct band_point *point)
 {
     double outside = fmax(point->low - point->loss, point->loss - point->high);
     return outside > 0 ? 100 * outside / fabs((point->low + point->high) / 2) : 0;

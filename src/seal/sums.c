@@ -10,7 +10,8 @@
 
 enum { HEX_LENGTH = 64 };
 
-bool sums_leave_out(const char *path)
+/* Whether a path of the folder is the sums, or under signatures/. */
+static bool sums_leave_out(const char *path)
 {
     return text_equal(path, SUMS_FILE) || text_starts(path, SIGNATURES_FOLDER "/");
 }

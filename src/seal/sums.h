@@ -9,8 +9,6 @@ struct sum {
 };
 typedef VEC(struct sum) sum_list;
 
-/* Whether a path of the folder is the sums, or under signatures/. */
-bool sums_leave_out(const char *path);
 void sums_add_line(struct buffer *out, const struct sum *sum);
 /* Refuses an empty list, a line that is no sum, and a path outside or twice. */
 int sums_parse(struct arena *arena, struct buffer *text, sum_list *sums,

@@ -47,8 +47,6 @@ void place_ranks(struct hub *hub, const json_t *plan);
 void place_print_ranks(struct hub *hub);
 /* Drop the sizes for which a GPU has no room. Returns the largest that is left. */
 int64_t place_buffers(struct hub *hub, json_t *plan);
-/* An entry of the survey. */
-json_t *place_gpu(const struct hub_node *node, int index);
 
 /* blame.c. After the roll call of a job that failed, print who is at fault. */
 void blame_print(struct hub *hub);

@@ -11,7 +11,8 @@
 /* NCCL takes memory of its own as it connects. */
 enum { EIGHTHS_FOR_BUFFERS = 7 };
 
-json_t *place_gpu(const struct hub_node *node, int index)
+/* An entry of the survey. */
+static json_t *place_gpu(const struct hub_node *node, int index)
 {
     const json_t *gpus = json_object_get(node->survey, "gpus");
     size_t count = json_array_size(gpus);

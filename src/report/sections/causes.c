@@ -9,7 +9,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 
-struct cause *cause_add(struct draft *d, cause_list *causes, enum mark mark)
+static struct cause *cause_add(struct draft *d, cause_list *causes, enum mark mark)
 {
     struct cause *cause = ARENA_NEW(d->arena, struct cause);
     *cause = (struct cause){.mark = mark, .order = causes->count};

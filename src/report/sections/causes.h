@@ -28,7 +28,6 @@ typedef VEC(struct cause *) cause_list;
 cause_list causes_find(struct draft *d);
 
 /* Between the files that find them. */
-struct cause *cause_add(struct draft *d, cause_list *causes, enum mark mark);
 void cause_add_gate(struct draft *d, struct cause *cause,
                     const struct gate_result *result);
 void causes_of_failures(struct draft *d, cause_list *causes);

@@ -20,7 +20,8 @@ void sim_train_say(struct sim_life *life, const char *event, int rank, const cha
                 rank, life->job->now, more);
 }
 
-void sim_train_all_say(struct sim_life *life, const char *event, const char *more)
+static void sim_train_all_say(struct sim_life *life, const char *event,
+                              const char *more)
 {
     for (int rank = 0; rank < (int)life->ranks.count; rank++)
         sim_train_say(life, event, rank, more);

@@ -50,7 +50,6 @@ struct sim_life {
  * each after a comma. */
 void sim_train_say(struct sim_life *life, const char *event, int rank,
                    const char *more);
-void sim_train_all_say(struct sim_life *life, const char *event, const char *more);
 void sim_train_pause(struct sim_life *life, const char *cause, double seconds);
 /* 0 if it is absent. */
 int64_t sim_train_setting(const struct sim_life *life, const char *name);

@@ -80,8 +80,10 @@ static size_t smallest_of(const group_list *groups)
     return smallest;
 }
 
-group_list groups_of_shape(struct arena *arena, const struct cluster *cluster,
-                           const string_list *nodes, const struct shape *shape)
+/* Groups of the shape that take in every node. They are all of one size, so that their
+ * figures compare; where the nodes do not divide evenly, two of them overlap. */
+static group_list groups_of_shape(struct arena *arena, const struct cluster *cluster,
+                                  const string_list *nodes, const struct shape *shape)
 {
     bool in_domains = shape->span == SPAN_DOMAIN;
     group_list near =

@@ -14,10 +14,6 @@ const char *groups_domain(struct arena *arena, const struct cluster *cluster,
 /* One group for each leaf, in the order of their first nodes. */
 group_list groups_of_leaves(struct arena *arena, const struct cluster *cluster,
                             const string_list *nodes);
-/* Groups of the shape that take in every node. They are all of one size, so that their
- * figures compare; where the nodes do not divide evenly, two of them overlap. */
-group_list groups_of_shape(struct arena *arena, const struct cluster *cluster,
-                           const string_list *nodes, const struct shape *shape);
 /* Plan each trial on the groups of its shape. */
 void groups_plan(struct arena *arena, const struct stage_input *input,
                  const trial_list *trials, const char *occasion, task_list *tasks);

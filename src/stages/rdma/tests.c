@@ -160,7 +160,7 @@ struct fabric_test tests_first(struct arena *arena, const struct contract *contr
     return test;
 }
 
-const char *tests_rail_name(const struct cluster *cluster, size_t rail)
+static const char *tests_rail_name(const struct cluster *cluster, size_t rail)
 {
     return cluster->rails.count ? cluster->rails.items[rail] : "0";
 }

@@ -34,4 +34,3 @@ struct fabric_path {
 struct task tests_task(struct arena *arena, const struct cluster *cluster,
                        const struct fabric_test *test, const struct fabric_path *path,
                        const char *occasion, const char *label);
-const char *tests_rail_name(const struct cluster *cluster, size_t rail);

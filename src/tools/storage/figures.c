@@ -22,9 +22,10 @@ static const struct labels *path_labels(const struct storage_capture *capture,
     return reading_label(capture->reading, NULL, "test", step->path);
 }
 
-const struct labels *storage_step_labels(const struct storage_capture *capture,
-                                         const struct storage_step *step,
-                                         const char *pattern)
+/* The conditions of a step's transfers. */
+static const struct labels *storage_step_labels(const struct storage_capture *capture,
+                                                const struct storage_step *step,
+                                                const char *pattern)
 {
     struct reading *reading = capture->reading;
     int64_t block = json_get_integer(step->work, "block", -1),

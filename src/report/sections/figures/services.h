@@ -44,6 +44,3 @@ void showcase_close(struct showcase *s);
 /* storage_nodes.c */
 void storage_add_courses(struct showcase *s);
 void storage_add_slowest(struct showcase *s);
-/* storage.c: "fio, cold, 1 MiB blocks"; those conditions that `others` do not share. */
-const char *storage_conditions(struct showcase *s, const struct service_figure *figure,
-                               const service_list *others);

@@ -26,8 +26,10 @@ static const char *in_words(struct showcase *s, const char *key, const char *val
     return text_equal(key, "folder") ? SAY(s->d, "%s folder", value) : value;
 }
 
-const char *storage_conditions(struct showcase *s, const struct service_figure *figure,
-                               const service_list *others)
+/* "fio, cold, 1 MiB blocks"; those conditions that `others` do not share. */
+static const char *storage_conditions(struct showcase *s,
+                                      const struct service_figure *figure,
+                                      const service_list *others)
 {
     static const char *const always[] = {"op", "cache", "folder", NULL},
                              *const telling[] = {"test",     "job",   "pattern",

@@ -33,7 +33,7 @@ static void note_miss(struct exhibit *e, const struct observation *failure,
         entry->value = (void *)failure;
 }
 
-struct exhibit exhibit_open(struct draft *d)
+static struct exhibit exhibit_open(struct draft *d)
 {
     struct exhibit e = {d, training_jobs(d->model->judgement->judge, d->arena),
                         .links = MOST_LINKS};

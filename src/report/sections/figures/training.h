@@ -13,7 +13,6 @@ struct exhibit {
     size_t links;
 };
 
-struct exhibit exhibit_open(struct draft *d);
 /* Whether it is the candidate's, and ended well. */
 bool exhibit_is_whole(const struct training_job *job);
 /* The job to show a metric of, or NULL: one that missed a gate on any of `related`,
