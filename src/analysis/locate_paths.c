@@ -38,12 +38,6 @@ struct repeats {
     size_t count;
 };
 
-static int compare_rates(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 struct level level_of(struct arena *arena, double *rates, size_t count, size_t most)
 {
     if (count > most) { /* an even share says as much, and sorts faster */
@@ -53,7 +47,7 @@ struct level level_of(struct arena *arena, double *rates, size_t count, size_t m
         }
         count = most;
     }
-    qsort(rates, count, sizeof *rates, compare_rates);
+    stats_sort(rates, count);
     double *distances = ARENA_ARRAY(arena, double, count);
     struct level level = {rates[lround(UPPER_QUANTILE * (double)(count - 1))], 0};
     for (int step = 0; step < LEVEL_STEPS; step++) {

@@ -11,10 +11,15 @@ static int compare_doubles(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-double stats_median(double *values, size_t count)
+void stats_sort(double *values, size_t count)
 {
     if (count > 1)
         qsort(values, count, sizeof *values, compare_doubles);
+}
+
+double stats_median(double *values, size_t count)
+{
+    stats_sort(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

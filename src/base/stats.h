@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* Smallest first. `values` may be NULL if there are none. */
+void stats_sort(double *values, size_t count);
+
 /* Each needs at least one value. The median reorders them. */
 double stats_median(double *values, size_t count);
 double stats_mean(const double *values, size_t count);

@@ -117,12 +117,6 @@ static void read_query(struct batch *batch, const json_t *query)
     arena_release(&arena);
 }
 
-static int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}
-
 /* Each tail carries the recall that it was had at, for gates to select by. */
 static void emit_tails(struct batch *batch, double recall)
 {
@@ -130,7 +124,7 @@ static void emit_tails(struct batch *batch, double recall)
     size_t count = batch->latencies_ms.count;
     const struct labels *at_recall =
         reading_label(reading, NULL, "recall", number_format(recall, 12).text);
-    qsort(batch->latencies_ms.items, count, sizeof(double), compare_doubles);
+    stats_sort(batch->latencies_ms.items, count);
     for (size_t i = 0; i < COUNT_OF(percentiles); i++) {
         const struct labels *labels =
             reading_label(reading, at_recall, "percentile", percentiles[i].name);

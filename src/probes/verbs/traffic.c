@@ -213,16 +213,10 @@ static int64_t steady_ns(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
 static json_t *summarise(double *halves_us, size_t count)
 {
     double median = stats_median(halves_us, count);
-    qsort(halves_us, count, sizeof *halves_us, by_value);
+    stats_sort(halves_us, count);
     return json_pack("{si sf sf sf sf}", "round_trips", (int)count, "median_us", median,
                      "mean_us", stats_mean(halves_us, count), "p99_us",
                      halves_us[(count * 99 + 99) / 100 - 1], "p999_us",

@@ -91,12 +91,6 @@ static void emit_moments(struct lane lane, const char *state,
     }
 }
 
-static int earlier_first(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 /* What any answer showed as healthy, even one that was put right later. */
 static void emit_monitor(const struct account *account, const char *node)
 {
@@ -115,8 +109,7 @@ static void emit_monitor(const struct account *account, const char *node)
                 VEC_PUSH(account->arena, &moments, sample->time);
         arena_release(&scratch);
     }
-    if (moments.count)
-        qsort(moments.items, moments.count, sizeof(double), earlier_first);
+    stats_sort(moments.items, moments.count);
     emit_moments(
         (struct lane){account, arena_printf(account->arena, "monitor of %s", node)},
         "healthy", &moments, GAP_IN_INTERVALS * account->drill.monitoring.interval);

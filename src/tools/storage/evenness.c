@@ -3,17 +3,12 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/stats.h"
 #include "base/text.h"
 #include "tools/storage/capture.h"
 
 enum { RETEST_ROUNDS = 3, FEWEST_FILES = 3, FEWEST_SECONDS = 6 };
 #define HOT_SPOT_BELOW 0.5
-
-static int rising(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
 
 /* The upper of two middle nodes, so that one slow node of two stands out in full. */
 static double typical_rate(const struct storage_capture *capture,
@@ -23,7 +18,7 @@ static double typical_rate(const struct storage_capture *capture,
     double *rates = ARENA_ARRAY(capture->arena, double, count);
     for (size_t i = 0; i < count; i++)
         rates[i] = storage_node_rate(json_array_get(step->nodes, i), "bytes");
-    qsort(rates, count, sizeof *rates, rising);
+    stats_sort(rates, count);
     return rates[count / 2];
 }
 

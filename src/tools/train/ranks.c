@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "analysis/training/pace.h"
+#include "base/stats.h"
 #include "tools/train/stream.h"
 
 /* Of one metric; more would add nothing to a hold. */
@@ -107,12 +108,6 @@ static int compare_ranks(const void *first, const void *second)
            (*(struct rank_sums *const *)second)->rank;
 }
 
-static int compare_doubles(const void *first, const void *second)
-{
-    double a = *(const double *)first, b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 /* The lower of two middle ranks, so that one slow rank of two stands out in full. */
 static double median_compute(struct arena *arena, const struct census *census,
                              int ranks)
@@ -123,7 +118,7 @@ static double median_compute(struct arena *arena, const struct census *census,
             VEC_PUSH(arena, &times, compute_of(*sum));
     if (times.count == 0 || (times.count == 1 && ranks > 1))
         return NAN;
-    qsort(times.items, times.count, sizeof(double), compare_doubles);
+    stats_sort(times.items, times.count);
     return times.items[(times.count - 1) / 2];
 }
 
