@@ -94,14 +94,6 @@ bool inquiry_add_failure(struct arena *arena, struct inquiry *inquiry,
     return true;
 }
 
-static bool is_subset(const struct labels *few, const struct labels *many)
-{
-    VEC_EACH(label, few)
-        if (!text_equal(label->value, labels_get(many, label->key)))
-            return false;
-    return true;
-}
-
 void inquiry_place_failures(struct arena *arena, struct inquiry *inquiry)
 {
     size_t measured = inquiry->series.count;
@@ -111,7 +103,7 @@ void inquiry_place_failures(struct arena *arena, struct inquiry *inquiry)
         for (size_t i = 0; i < measured; i++) {
             struct series *series = inquiry->series.items[i];
             if (series->metric != failed->metric || !series->samples.count ||
-                !is_subset(failed->conditions, series->conditions))
+                !labels_among(failed->conditions, series->conditions))
                 continue;
             is_placed = true;
             VEC_EACH(sample, &failed->samples)

@@ -61,6 +61,13 @@ void json_put_bool(json_t *object, const char *key, bool value)
     json_object_set_new(object, key, json_boolean(value));
 }
 
+json_t *json_put_array(json_t *json, const char *key)
+{
+    json_t *array = json_array();
+    json_object_set_new(json, key, array);
+    return array;
+}
+
 const char *json_get_text(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -76,6 +83,12 @@ double json_get_number(const json_t *object, const char *key, double fallback)
 {
     const json_t *value = json_object_get(object, key);
     return json_is_number(value) ? json_number_value(value) : fallback;
+}
+
+int json_get_choice(const json_t *plan, const char *key, const char *const *names)
+{
+    const char *text = json_get_text(plan, key);
+    return text ? text_index(text, names) : -1;
 }
 
 const char *json_copy_text(struct arena *arena, const json_t *object, const char *key)

@@ -18,6 +18,8 @@ json_t *json_text_list(const string_list *list);
 void json_put_text(json_t *object, const char *key, const char *text);
 void json_put_number(json_t *object, const char *key, double value);
 void json_put_bool(json_t *object, const char *key, bool value);
+/* Add an empty array, and return it to be filled. */
+json_t *json_put_array(json_t *object, const char *key);
 
 /* Read a member; NULL or `fallback` if it is absent or of another type. */
 const char *json_get_text(const json_t *object, const char *key);
@@ -26,6 +28,8 @@ double json_get_number(const json_t *object, const char *key, double fallback);
 /* The same, copied into an arena. */
 const char *json_copy_text(struct arena *arena, const json_t *object, const char *key);
 string_list json_copy_list(struct arena *arena, const json_t *object, const char *key);
+/* The position of a member's text in a NULL-terminated list, or -1. */
+int json_get_choice(const json_t *plan, const char *key, const char *const *names);
 
 /* Append a value on one line, or indented. No newline follows. */
 void json_add_line(struct buffer *out, const json_t *value);

@@ -182,6 +182,14 @@ bool list_has(const string_list *list, const char *text)
     return false;
 }
 
+bool lists_overlap(const string_list *some, const string_list *others)
+{
+    VEC_EACH(text, some)
+        if (list_has(others, *text))
+            return true;
+    return false;
+}
+
 static int compare_naturally(const void *a, const void *b)
 {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);

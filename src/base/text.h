@@ -42,6 +42,7 @@ char *text_join(struct arena *arena, const string_list *list, const char *separa
 char *text_choices(struct arena *arena, const char *const *list);
 void list_append(struct arena *arena, string_list *list, const string_list *more);
 bool list_has(const string_list *list, const char *text);
+bool lists_overlap(const string_list *some, const string_list *others);
 /* Sort so that "gpu2" comes before "gpu10", and drop repeats. */
 void list_sort_unique(string_list *list);
 

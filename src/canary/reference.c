@@ -71,21 +71,14 @@ void reference_make(struct look *look)
     }
 }
 
-static bool stand_among(const struct labels *some, const struct labels *all)
-{
-    VEC_EACH(label, some)
-        if (!text_equal(label->value, labels_get(all, label->key)))
-            return false;
-    return true;
-}
-
 const struct trait *reference_find(const struct look *look, const char *metric,
                                    const struct labels *labels)
 {
     VEC_EACH(node, &look->before.nodes)
         VEC_EACH(trait, &(*node)->traits)
-            if (text_equal(trait->metric, metric) && stand_among(trait->part, labels) &&
-                stand_among(trait->conditions, labels))
+            if (text_equal(trait->metric, metric) &&
+                labels_among(trait->part, labels) &&
+                labels_among(trait->conditions, labels))
                 return trait;
     return NULL;
 }

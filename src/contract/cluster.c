@@ -14,16 +14,6 @@ const char *const cluster_class_names[] = {"pcie", "nvswitch", "nvlink-rack", NU
 const char *const cluster_coverage_names[] = {"smoke", "topology", "all-pairs",
                                               "all-ports", NULL};
 
-static int read_word(const struct doc *map, const char *key, const char *const *names,
-                     const char **out, struct error *err)
-{
-    int index = -1;
-    if (doc_choice(map, key, names, &index, err) < 0)
-        return -1;
-    *out = index < 0 ? *out : names[index];
-    return 0;
-}
-
 static int read_memory(struct arena *arena, const struct doc *map, double *bytes,
                        struct error *err)
 {
@@ -83,9 +73,9 @@ static int read_method(struct arena *arena, struct cluster *cluster,
                        const struct doc *fabric, struct error *err)
 {
     static const char *const engines[] = {"perftest", "verbs", NULL};
-    if (read_word(fabric, "coverage", cluster_coverage_names, &cluster->coverage, err) <
+    if (doc_word(fabric, "coverage", cluster_coverage_names, &cluster->coverage, err) <
             0 ||
-        read_word(fabric, "engine", engines, &cluster->engine, err) < 0 ||
+        doc_word(fabric, "engine", engines, &cluster->engine, err) < 0 ||
         read_setting(fabric, "traffic_class", 255, &cluster->traffic_class, err) < 0 ||
         read_setting(fabric, "gid_index", 1023, &cluster->gid_index, err) < 0 ||
         doc_bool(fabric, "rdma_cm", &cluster->rdma_cm, err) < 0 ||
@@ -108,7 +98,7 @@ static int read_fabric(struct arena *arena, struct cluster *cluster,
     static const char *const types[] = {"infiniband", "roce", "efa", "tcp", NULL};
     if (fabric &&
         (doc_check_map(fabric, "cluster.fabric", keys, err) < 0 ||
-         read_word(fabric, "type", types, &cluster->fabric_type, err) < 0 ||
+         doc_word(fabric, "type", types, &cluster->fabric_type, err) < 0 ||
          read_method(arena, cluster, fabric, err) < 0 ||
          doc_text(fabric, "layout", &cluster->layout, err) < 0 ||
          doc_text(fabric, "oversubscription", &cluster->oversubscription, err) < 0 ||
@@ -234,7 +224,7 @@ int cluster_read(struct arena *arena, struct cluster *cluster, const struct doc 
         return 0;
     if (doc_check_map(node, "cluster", keys, err) < 0 ||
         doc_text(node, "profile", &cluster->profile, err) < 0 ||
-        read_word(node, "class", cluster_class_names, &cluster->class, err) < 0 ||
+        doc_word(node, "class", cluster_class_names, &cluster->class, err) < 0 ||
         doc_hosts(arena, node, "nodes", &cluster->nodes, err) < 0 ||
         doc_integer(node, "gpus_per_node", 1, MOST_GPUS, &cluster->gpus_per_node, err) <
             0 ||

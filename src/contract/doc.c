@@ -120,6 +120,16 @@ int doc_choice(const struct doc *map, const char *key, const char *const *names,
     return doc_wrap(doc_get(map, key), err);
 }
 
+int doc_word(const struct doc *node, const char *key, const char *const *words,
+             const char **word, struct error *err)
+{
+    int at = -1;
+    if (doc_choice(node, key, words, &at, err) < 0)
+        return -1;
+    *word = at < 0 ? *word : words[at];
+    return 0;
+}
+
 int doc_date(const struct doc *map, const char *key, int64_t *out, struct error *err)
 {
     const char *text = NULL;

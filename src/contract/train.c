@@ -30,16 +30,6 @@ static const char *const reference_keys[] = {
 static const char *const command_keys[] = {"per", "tokens_per_rank", "flops_per_token",
                                            "manifest", NULL};
 
-static int read_word(const struct doc *node, const char *key, const char *const *words,
-                     const char **word, struct error *err)
-{
-    int at = -1;
-    if (doc_choice(node, key, words, &at, err) < 0)
-        return -1;
-    *word = at < 0 ? *word : words[at];
-    return 0;
-}
-
 /* A choice of two; `*is_second` is left alone if the key is absent. */
 static int read_either(const struct doc *node, const char *key, const char *first,
                        const char *second, bool *is_second, struct error *err)
@@ -102,9 +92,9 @@ static int read_reference_job(struct arena *arena, struct train_workload *job,
     job->loader = "cold";
     job->accumulation = job->seed = 1;
     if (doc_texts(arena, node, "python", &job->python, err) < 0 ||
-        read_word(node, "parallel", parallels, &job->parallel, err) < 0 ||
-        read_word(node, "precision", precisions, &job->precision, err) < 0 ||
-        read_word(node, "loader", loaders, &job->loader, err) < 0 ||
+        doc_word(node, "parallel", parallels, &job->parallel, err) < 0 ||
+        doc_word(node, "precision", precisions, &job->precision, err) < 0 ||
+        doc_word(node, "loader", loaders, &job->loader, err) < 0 ||
         doc_bool(node, "compile", &job->compiles, err) < 0 ||
         doc_integer(node, "micro_batch", 1, 4096, &job->micro_batch, err) < 0 ||
         doc_integer(node, "accumulation", 1, 4096, &job->accumulation, err) < 0 ||

@@ -179,3 +179,11 @@ json_t *labels_json(const struct labels *labels)
         json_object_set_new(object, label->key, value_json(label));
     return object;
 }
+
+bool labels_among(const struct labels *some, const struct labels *all)
+{
+    VEC_EACH(label, some)
+        if (!text_equal(label->value, labels_get(all, label->key)))
+            return false;
+    return true;
+}

@@ -42,6 +42,8 @@ const struct labels *labels_from_list(struct pool *pool, const string_list *pair
 const char *labels_get(const struct labels *labels, const char *key);
 /* The label as a whole number, or `fallback`. */
 int64_t labels_integer(const struct labels *labels, const char *key, int64_t fallback);
+/* Whether `all` has each label of `some`, with its value. */
+bool labels_among(const struct labels *some, const struct labels *all);
 /* Every host that the labels name: node, peer and hosts. */
 string_list labels_hosts(struct arena *arena, const struct labels *labels);
 

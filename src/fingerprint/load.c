@@ -24,12 +24,6 @@ static const char *member(struct fingerprint *print, const json_t *object,
     return text_of(print, json_object_get(object, key));
 }
 
-static int choice(const json_t *object, const char *key, const char *const *names)
-{
-    const char *text = json_get_text(object, key);
-    return text ? text_index(text, names) : -1;
-}
-
 /* NULL if a value is no text. */
 static const struct labels *read_labels(struct fingerprint *print, json_t *object)
 {
@@ -73,7 +67,7 @@ static bool read_row(struct fingerprint *print, const json_t *row, struct trait 
 static int read_series(struct fingerprint *print, struct node_print *node,
                        const json_t *head, const json_t *series, struct error *err)
 {
-    int kind = choice(series, "kind", trait_kind_names);
+    int kind = json_get_choice(series, "kind", trait_kind_names);
     struct trait trait = {.metric = member(print, series, "metric"),
                           .kind = (enum trait_kind)(kind < 0 ? 0 : kind),
                           .conditions = read_conditions(print, head, series)};
@@ -116,7 +110,7 @@ static int read_head(struct fingerprint *print, const json_t *head, struct error
 {
     struct arena *arena = &print->pool.arena;
     const json_t *json = json_object_get(head, "source"), *entry;
-    int decision = choice(json, "verdict", decision_names);
+    int decision = json_get_choice(json, "verdict", decision_names);
     size_t index;
     if (!text_equal(json_get_text(head, "format"), "shakedown-baseline"))
         return error_set(err, "it is not a file that `shakedown baseline` wrote");
@@ -165,8 +159,8 @@ static int read_outcome(struct fingerprint *print, const json_t *line,
         VEC_PUSH(arena, &print->terms, term);
     }
     json_array_foreach(json_object_get(line, "gates"), index, item) {
-        int state = choice(item, "state", state_names),
-            effect = choice(item, "effect", decision_names);
+        int state = json_get_choice(item, "state", state_names),
+            effect = json_get_choice(item, "effect", decision_names);
         is_whole &= state >= 0 && effect >= 0 && json_get_text(item, "id");
         if (is_whole)
             VEC_PUSH(arena, &print->gates,
@@ -176,7 +170,7 @@ static int read_outcome(struct fingerprint *print, const json_t *line,
                                          json_copy_list(arena, item, "nodes")});
     }
     json_array_foreach(json_object_get(line, "findings"), index, item) {
-        int severity = choice(item, "severity", severity_names);
+        int severity = json_get_choice(item, "severity", severity_names);
         is_whole &= severity >= 0 && json_get_text(item, "text");
         if (is_whole)
             VEC_PUSH(arena, &print->findings,

@@ -101,14 +101,6 @@ const char *history_baseline(struct judge *judge)
                : NULL;
 }
 
-static bool share_a_name(const string_list *a, const string_list *b)
-{
-    VEC_EACH(name, a)
-        if (list_has(b, *name))
-            return true;
-    return false;
-}
-
 const struct change *history_change_since(const struct judge *judge, int64_t sequence,
                                           const string_list *hosts, stage_set stages)
 {
@@ -118,7 +110,7 @@ const struct change *history_change_since(const struct judge *judge, int64_t seq
         if (change->sequence > (last ? last->sequence : sequence) &&
             (!stages || (change->stages & stages)) &&
             (!change->nodes.count || !hosts->count ||
-             share_a_name(&change->nodes, hosts)))
+             lists_overlap(&change->nodes, hosts)))
             last = change;
     return last;
 }

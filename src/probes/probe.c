@@ -73,3 +73,11 @@ int probe_read_option(const struct probe_request *request, const char *flag,
     return probe_read_integer(flag, pairs_get(&request->options, flag + 2), least, most,
                               value, err);
 }
+
+bool probe_has_option(const struct probe_request *request, const char *name)
+{
+    VEC_EACH(option, &request->options)
+        if (text_equal(option->key, name))
+            return true;
+    return false;
+}

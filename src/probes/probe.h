@@ -48,6 +48,7 @@ void probe_print(FILE *out, json_t *observation);
 /* What a --job file holds, for the caller to release. */
 json_t *probe_load_job(const char *file, struct error *err);
 
+bool probe_has_option(const struct probe_request *request, const char *name);
 /* Each leaves `value` alone if the text is NULL, or the flag (with its dashes) absent.
  */
 int probe_read_integer(const char *name, const char *text, int64_t least, int64_t most,

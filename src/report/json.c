@@ -8,13 +8,6 @@
 
 enum { VERDICT_VERSION = 1 };
 
-static json_t *add_array(json_t *object, const char *key)
-{
-    json_t *array = json_array();
-    json_object_set_new(object, key, array);
-    return array;
-}
-
 static json_t *figure_json(const struct figure *figure)
 {
     return figure->is_number ? json_quantity(figure->number) : json_text(figure->text);
@@ -39,7 +32,7 @@ static json_t *observation_json(const struct observation *seen)
     json_put_text(json, "origin", origin_names[seen->origin]);
     if (seen->asserted && seen->asserted->count)
         json_object_set_new(json, "asserted", labels_json(seen->asserted));
-    json_t *repeats = seen->repeats.count ? add_array(json, "repeats") : NULL;
+    json_t *repeats = seen->repeats.count ? json_put_array(json, "repeats") : NULL;
     VEC_EACH(value, &seen->repeats)
         json_array_append_new(repeats, json_quantity(*value));
     put_place(json, seen->file, seen->line);
@@ -62,7 +55,7 @@ static json_t *difference_json(const struct difference *difference)
     json_t *json = json_pack("{so so so}", "metric", json_text(difference->metric),
                              "parts", json_text_list(&difference->parts), "text",
                              json_text(difference->text));
-    json_t *sides = add_array(json, "values");
+    json_t *sides = json_put_array(json, "values");
     VEC_EACH(side, &difference->sides)
         json_array_append_new(sides,
                               json_pack("{so so}", "value", json_text(side->value),
@@ -72,17 +65,17 @@ static json_t *difference_json(const struct difference *difference)
 
 static void put_lists(json_t *json, const struct gate_result *result)
 {
-    json_t *failures = add_array(json, "failures");
+    json_t *failures = json_put_array(json, "failures");
     VEC_EACH(failure, &result->failures)
         json_array_append_new(failures, observation_json(failure));
     json_put_number(json, "failure_count", (double)result->failure_count);
-    json_t *differences = add_array(json, "differences");
+    json_t *differences = json_put_array(json, "differences");
     VEC_EACH(difference, &result->differences)
         json_array_append_new(differences, difference_json(difference));
     json_object_set_new(json, "missing", json_text_list(&result->missing));
     json_put_number(json, "missing_count", (double)result->missing_count);
-    json_t *reasons = add_array(json, "reasons"),
-           *superseded = add_array(json, "superseded");
+    json_t *reasons = json_put_array(json, "reasons"),
+           *superseded = json_put_array(json, "superseded");
     VEC_EACH(hold, &result->holds) {
         json_t *reason = json_pack("{so so}", "reason", json_text((*hold)->reason),
                                    "nodes", json_text_list(&(*hold)->nodes));
@@ -91,7 +84,8 @@ static void put_lists(json_t *json, const struct gate_result *result)
     }
     VEC_EACH(seen, &result->superseded)
         json_array_append_new(superseded, observation_json(seen));
-    json_t *waivers = add_array(json, "waivers"), *origins = add_array(json, "origins");
+    json_t *waivers = json_put_array(json, "waivers"),
+           *origins = json_put_array(json, "origins");
     VEC_EACH(waiver, &result->waivers)
         json_array_append_new(waivers, waiver_json(*waiver));
     for (int i = 0; origin_names[i]; i++)
@@ -130,7 +124,7 @@ static json_t *gate_json(struct arena *arena, const struct gate_result *result)
 
 static void put_findings(json_t *json, const struct verdict *verdict)
 {
-    json_t *findings = add_array(json, "findings");
+    json_t *findings = json_put_array(json, "findings");
     VEC_EACH(finding, &verdict->findings) {
         json_t *entry =
             json_pack("{ss so}", "severity", severity_names[finding->severity], "text",
@@ -146,7 +140,7 @@ static void put_findings(json_t *json, const struct verdict *verdict)
 
 static void put_hints(json_t *json, const struct verdict *verdict)
 {
-    json_t *hints = add_array(json, "hints");
+    json_t *hints = json_put_array(json, "hints");
     VEC_EACH(hint, &verdict->hints) {
         json_t *entry =
             json_pack("{ss so so}", "stage", stage_names[hint->stage], "nodes",
@@ -158,9 +152,10 @@ static void put_hints(json_t *json, const struct verdict *verdict)
 
 static void put_record(json_t *json, const struct verdict *verdict)
 {
-    json_t *excluded = add_array(json, "excluded"),
-           *amendments = add_array(json, "amendments");
-    json_t *notes = add_array(json, "notes"), *files = add_array(json, "files");
+    json_t *excluded = json_put_array(json, "excluded"),
+           *amendments = json_put_array(json, "amendments");
+    json_t *notes = json_put_array(json, "notes"),
+           *files = json_put_array(json, "files");
     VEC_EACH(exclusion, &verdict->contract->exclusions)
         json_array_append_new(
             excluded, json_pack("{so so}", exclusion->gate ? "gate" : "condition",
@@ -203,7 +198,8 @@ json_t *report_json(const struct verdict *verdict)
     json_object_set_new(json, "nodes_with_findings",
                         json_text_list(&verdict->troubled));
     json_put_number(json, "node_count", (double)contract->cluster.nodes.count);
-    json_t *gates = add_array(json, "gates"), *figures = add_array(json, "figures");
+    json_t *gates = json_put_array(json, "gates"),
+           *figures = json_put_array(json, "figures");
     VEC_EACH(result, &verdict->gates)
         json_array_append_new(gates, gate_json(&arena, *result));
     VEC_EACH(result, &verdict->figures)

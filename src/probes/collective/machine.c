@@ -55,22 +55,15 @@ static json_int_t read_bytes(struct arena *arena, const char *port, const char *
     return text && integer_parse(text, &count) ? count : -1;
 }
 
-static string_list names_in(struct arena *arena, const char *folder)
-{
-    string_list names = {0};
-    struct error ignored;
-    return folder_list(arena, folder, &names, &ignored) == 0 ? names : (string_list){0};
-}
-
 json_t *machine_read_ports(const char *root)
 {
     struct arena arena = {0};
     json_t *ports = json_object();
     const char *all = arena_printf(&arena, "%s" RDMA_DEVICES, root ? root : "");
-    string_list devices = names_in(&arena, all);
+    string_list devices = folder_names(&arena, all);
     VEC_EACH(device, &devices) {
         const char *folder = arena_printf(&arena, "%s/%s/ports", all, *device);
-        string_list numbers = names_in(&arena, folder);
+        string_list numbers = folder_names(&arena, folder);
         VEC_EACH(number, &numbers) {
             const char *port = path_join(&arena, folder, *number);
             json_object_set_new(

@@ -32,13 +32,6 @@ const char *machine_read(struct arena *arena, const char *format, ...)
     return was_read ? text_trim(content) : "";
 }
 
-static string_list names_in(struct arena *arena, const char *folder)
-{
-    string_list names = {0};
-    struct error ignored;
-    return folder_list(arena, folder, &names, &ignored) == 0 ? names : (string_list){0};
-}
-
 void machine_bind_numa(struct arena *arena, int64_t node)
 {
     cpu_set_t allowed, near;
@@ -99,7 +92,7 @@ static string_list port_interfaces(struct arena *arena, const struct rdma_reques
             VEC_PUSH(arena, &interfaces, name);
     }
     const char *folder = arena_printf(arena, DEVICES "/%s/device/net", rdma->device);
-    string_list own = interfaces.count ? (string_list){0} : names_in(arena, folder);
+    string_list own = interfaces.count ? (string_list){0} : folder_names(arena, folder);
     VEC_EACH(name, &own)
         if (integer_after(machine_read(arena, "%s/%s/dev_port", folder, *name), "") ==
             rdma->port - 1)
@@ -117,10 +110,10 @@ string_list machine_port_addresses(struct arena *arena, const struct rdma_reques
 string_list machine_addresses(struct arena *arena, bool ipv6)
 {
     string_list all = tcp_own_addresses(arena, ipv6), interfaces = {0},
-                devices = names_in(arena, DEVICES);
+                devices = folder_names(arena, DEVICES);
     VEC_EACH(device, &devices) {
         string_list own =
-            names_in(arena, arena_printf(arena, DEVICES "/%s/device/net", *device));
+            folder_names(arena, arena_printf(arena, DEVICES "/%s/device/net", *device));
         list_append(arena, &interfaces, &own);
     }
     string_list first = select_addresses(arena, &all, &interfaces, false),
@@ -140,7 +133,7 @@ const char *machine_nvidia_uuid(struct arena *arena, const char *pci)
 
 const char *machine_amd_uuid(struct arena *arena, const char *pci)
 {
-    string_list nodes = names_in(arena, KFD_NODES);
+    string_list nodes = folder_names(arena, KFD_NODES);
     VEC_EACH(node, &nodes) {
         const char *text = machine_read(arena, KFD_NODES "/%s/properties", *node);
         const char *id = text_after(text, "\nunique_id ");

@@ -19,16 +19,10 @@ enum {
 static const char *const state_names[] = {"absent",  "barred",    "waiting", "starting",
                                           "running", "suspended", "leaving", "ended"};
 
-static int choice_of(const json_t *plan, const char *key, const char *const *names)
-{
-    const char *text = json_get_text(plan, key);
-    return text ? text_index(text, names) : -1;
-}
-
 int session_open(struct session *session, json_t *plan, FILE *out)
 {
-    int kind = choice_of(plan, "scheduler", scheduler_names),
-        mechanism = choice_of(plan, "mechanism", mechanism_names);
+    int kind = json_get_choice(plan, "scheduler", scheduler_names),
+        mechanism = json_get_choice(plan, "mechanism", mechanism_names);
     double wait_s = json_get_number(plan, "wait", 0),
            watch_s = json_get_number(plan, "watch", 0),
            check_s = json_get_number(plan, "deadline", 0);

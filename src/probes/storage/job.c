@@ -11,14 +11,6 @@
 
 #define USUAL_SLOW_BELOW 0.7
 
-bool storage_has_option(const struct probe_request *request, const char *name)
-{
-    VEC_EACH(option, &request->options)
-        if (text_equal(option->key, name))
-            return true;
-    return false;
-}
-
 static int read_section(struct storage_job *job, const char *file, struct error *err)
 {
     struct buffer text = {0};

@@ -12,21 +12,21 @@
 static int check_options(const struct probe_request *request, struct error *err)
 {
     static const char *const of_dir[] = {OWN_OPTIONS, NULL};
-    bool has_dir = storage_has_option(request, "dir"),
-         has_job = storage_has_option(request, "job");
+    bool has_dir = probe_has_option(request, "dir"),
+         has_job = probe_has_option(request, "job");
     if (has_dir + has_job + (request->connect != NULL) != 1)
         return error_set(err,
                          "the probe storage needs one of --dir, --job and --connect");
     VEC_EACH(option, &request->options)
         if (text_index(option->key, of_dir) >= 0 && !has_dir)
             return error_set(err, "--%s goes with --dir", option->key);
-    if (has_dir && !storage_has_option(request, "size"))
+    if (has_dir && !probe_has_option(request, "size"))
         return error_set(err, "--dir needs --size, the data to write, such as 10GiB");
     if (has_job && request->wait_ms)
         return error_set(err, "a --job has its own `wait`");
-    if ((request->connect != NULL) != storage_has_option(request, "position"))
+    if ((request->connect != NULL) != probe_has_option(request, "position"))
         return error_set(err, "--connect and --position go together");
-    if ((request->serve || storage_has_option(request, "clean")) && !has_job)
+    if ((request->serve || probe_has_option(request, "clean")) && !has_job)
         return error_set(err, "--serve and --clean go with --job");
     if (request->bind && !request->serve)
         return error_set(err, "--bind goes with --serve");
@@ -50,7 +50,7 @@ static int check(const struct probe_request *request, struct error *err)
     struct storage_job job;
     int result = storage_job_read(request, &job, err);
     if (result == 0 && job.hosts.count > 1 && !request->serve &&
-        !storage_has_option(request, "clean"))
+        !probe_has_option(request, "clean"))
         result = error_set(err, "a job of %zu nodes needs --serve", job.hosts.count);
     storage_job_release(&job);
     return result;
@@ -72,7 +72,7 @@ static bool capture(FILE *out, const struct probe_request *request)
     struct error err;
     if (request->connect)
         return follow(out, request);
-    bool cleans = storage_has_option(request, "clean"),
+    bool cleans = probe_has_option(request, "clean"),
          is_well = storage_job_read(request, &job, &err) == 0 &&
                    (!cleans || storage_clean(&job, &err) == 0);
     if (!is_well)

@@ -33,7 +33,6 @@ int storage_job_read(const struct probe_request *request, struct storage_job *jo
 int storage_job_parse(json_t *json, const char *file, struct storage_job *job,
                       struct error *err);
 void storage_job_release(struct storage_job *job);
-bool storage_has_option(const struct probe_request *request, const char *name);
 
 /* leader.c. Returns whether it printed its end. */
 bool storage_lead(FILE *out, const struct probe_request *request,

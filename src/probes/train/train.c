@@ -30,29 +30,21 @@ double train_patience(const struct probe_request *request)
     return request->wait_ms ? (double)request->wait_ms / 1000 : PATIENCE_S;
 }
 
-static bool has_option(const struct probe_request *request, const char *name)
-{
-    VEC_EACH(option, &request->options)
-        if (text_equal(option->key, name))
-            return true;
-    return false;
-}
-
 static int check_options(const struct probe_request *request, struct error *err)
 {
     static const char *const of_smoke[] = {SMOKE_OPTIONS, NULL};
-    if (has_option(request, "dir") + has_option(request, "job") +
-            has_option(request, "connect") + has_option(request, "clean") +
-            has_option(request, "write-job") !=
+    if (probe_has_option(request, "dir") + probe_has_option(request, "job") +
+            probe_has_option(request, "connect") + probe_has_option(request, "clean") +
+            probe_has_option(request, "write-job") !=
         1)
         return error_set(err, "the probe train needs one of --dir, --job, --connect "
                               "and --clean, or else --write-job");
     VEC_EACH(option, &request->options)
-        if (text_index(option->key, of_smoke) >= 0 && !has_option(request, "dir"))
+        if (text_index(option->key, of_smoke) >= 0 && !probe_has_option(request, "dir"))
             return error_set(err, "--%s goes with --dir", option->key);
-    if (has_option(request, "connect") != has_option(request, "position"))
+    if (probe_has_option(request, "connect") != probe_has_option(request, "position"))
         return error_set(err, "--connect and --position go together");
-    if (request->serve && !has_option(request, "job"))
+    if (request->serve && !probe_has_option(request, "job"))
         return error_set(err, "--serve goes with --job");
     if (request->bind && !request->serve)
         return error_set(err, "--bind goes with --serve");
@@ -97,9 +89,9 @@ static int check(const struct probe_request *request, struct error *err)
     int64_t position;
     if (check_options(request, err) < 0 || read_position(request, &position, err) < 0)
         return -1;
-    if (has_option(request, "write-job"))
+    if (probe_has_option(request, "write-job"))
         return check_job_folder(pairs_get(&request->options, "write-job"), err);
-    if (request->connect || has_option(request, "clean"))
+    if (request->connect || probe_has_option(request, "clean"))
         return 0;
     struct job_file job;
     int result = job_file_read(request, &job, err);
@@ -133,9 +125,9 @@ static bool capture(FILE *out, const struct probe_request *request)
     struct error err;
     if (request->connect)
         return follow(out, request);
-    if (has_option(request, "write-job"))
+    if (probe_has_option(request, "write-job"))
         return write_job(out, pairs_get(&request->options, "write-job"));
-    bool cleans = has_option(request, "clean");
+    bool cleans = probe_has_option(request, "clean");
     bool is_well =
         (cleans ? train_folder_clean(&err) : job_file_read(request, &job, &err)) == 0;
     if (!is_well)

@@ -9,13 +9,6 @@
 static const char *const block_names[] = {
     "text", "code", "fields", "table", "cards", "map", "heat-map", "chart", "timeline"};
 
-static json_t *add_array(json_t *json, const char *key)
-{
-    json_t *array = json_array();
-    json_object_set_new(json, key, array);
-    return array;
-}
-
 static json_t *add_object(json_t *array)
 {
     json_t *json = json_object();
@@ -37,7 +30,7 @@ static void put_list(json_t *json, const char *key, const string_list *list)
 
 static void put_origins(json_t *json, unsigned origins)
 {
-    json_t *names = origins ? add_array(json, "origins") : NULL;
+    json_t *names = origins ? json_put_array(json, "origins") : NULL;
     for (int i = 0; names && origin_names[i]; i++)
         if (origins & 1U << i)
             json_array_append_new(names, json_text(origin_names[i]));
@@ -61,7 +54,7 @@ static void put_cell(json_t *json, const struct cell *cell)
 static void put_fields(json_t *json, const char *key, const struct field *fields,
                        size_t count)
 {
-    json_t *array = add_array(json, key);
+    json_t *array = json_put_array(json, key);
     for (size_t i = 0; i < count; i++) {
         json_t *entry = add_object(array);
         json_put_text(entry, "name", fields[i].name);
@@ -72,9 +65,9 @@ static void put_fields(json_t *json, const char *key, const struct field *fields
 static void put_table(json_t *json, const struct table *table)
 {
     put_list(json, "columns", &table->columns);
-    json_t *rows = add_array(json, "rows");
+    json_t *rows = json_put_array(json, "rows");
     VEC_EACH(row, &table->rows) {
-        json_t *entry = add_object(rows), *cells = add_array(entry, "cells");
+        json_t *entry = add_object(rows), *cells = json_put_array(entry, "cells");
         json_put_text(entry, "anchor", row->anchor);
         put_list(entry, "nodes", &row->nodes);
         for (size_t i = 0; i < row->cells.count; i++)
@@ -84,7 +77,7 @@ static void put_table(json_t *json, const struct table *table)
 
 static void put_cards(json_t *json, const struct block *block)
 {
-    json_t *cards = add_array(json, "cards");
+    json_t *cards = json_put_array(json, "cards");
     VEC_EACH(card, &block->cards) {
         json_t *entry = add_object(cards);
         json_put_text(entry, "anchor", card->anchor);
@@ -97,9 +90,9 @@ static void put_cards(json_t *json, const struct block *block)
 
 static void put_map(json_t *json, const struct block *block)
 {
-    json_t *groups = add_array(json, "groups");
+    json_t *groups = json_put_array(json, "groups");
     VEC_EACH(group, &block->map) {
-        json_t *entry = add_object(groups), *tiles = add_array(entry, "tiles");
+        json_t *entry = add_object(groups), *tiles = json_put_array(entry, "tiles");
         json_put_text(entry, "outer", group->outer);
         json_put_text(entry, "name", group->name);
         for (size_t i = 0; i < group->tiles.count; i++) {
@@ -118,7 +111,7 @@ static void put_heat_map(json_t *json, const struct heat_map *map)
     put_figure(json, "ceiling", map->ceiling);
     put_list(json, "rows", &map->rows);
     put_list(json, "columns", &map->columns);
-    json_t *spots = add_array(json, "spots");
+    json_t *spots = json_put_array(json, "spots");
     VEC_EACH(spot, &map->spots) {
         json_t *entry = add_object(spots);
         json_put_number(entry, "row", spot->row);
@@ -141,9 +134,9 @@ static void put_chart(json_t *json, const struct chart *chart)
     static const char *const kinds[] = {"measured", "baseline", "floor", "ceiling"};
     put_axis(json, "x", &chart->x);
     put_axis(json, "y", &chart->y);
-    json_t *lines = add_array(json, "lines");
+    json_t *lines = json_put_array(json, "lines");
     VEC_EACH(line, &chart->lines) {
-        json_t *entry = add_object(lines), *points = add_array(entry, "points");
+        json_t *entry = add_object(lines), *points = json_put_array(entry, "points");
         json_put_text(entry, "name", line->name);
         json_put_text(entry, "kind", kinds[line->kind]);
         for (size_t i = 0; i < line->points.count; i++) {
@@ -187,13 +180,13 @@ static void write_json(struct buffer *out, const struct model *model)
     json_put_text(report, "headline", model->headline);
     json_put_text(report, "scope", model->scope);
     put_fields(report, "facts", model->facts.items, model->facts.count);
-    json_t *sections = add_array(report, "sections"),
-           *excerpts = add_array(report, "excerpts");
+    json_t *sections = json_put_array(report, "sections"),
+           *excerpts = json_put_array(report, "excerpts");
     VEC_EACH(section, &model->sections) {
         json_t *entry = add_object(sections);
         json_put_text(entry, "anchor", section->anchor);
         json_put_text(entry, "title", section->title);
-        json_t *blocks = add_array(entry, "blocks");
+        json_t *blocks = json_put_array(entry, "blocks");
         for (size_t i = 0; i < section->blocks.count; i++)
             put_block(add_object(blocks), section->blocks.items[i]);
     }

@@ -65,14 +65,6 @@ void story_read_startup(struct story *story)
     read_parts(story, ends[1]);
 }
 
-static bool overlap(const string_list *some, const string_list *others)
-{
-    VEC_EACH(node, some)
-        if (list_has(others, *node))
-            return true;
-    return false;
-}
-
 /* Why the holder did not keep the gang from being whole, or NULL. */
 static const char *why_not_held(struct story *story, moment freed,
                                 const string_list *early)
@@ -85,7 +77,7 @@ static const char *why_not_held(struct story *story, moment freed,
         return "the job that was to hold a node did not keep it";
     if (story_size(story, "gang") < 2)
         return "a gang needs two nodes";
-    return overlap(early, &held) ? SHARED_NODES : NULL;
+    return lists_overlap(early, &held) ? SHARED_NODES : NULL;
 }
 
 void story_read_gang(struct story *story)
@@ -138,7 +130,7 @@ void story_read_competing(struct story *story)
         stuck += is_stuck;
         excused += is_stuck && (story->blind || !story_is_kept_waiting(story, jobs[i]));
     }
-    const char *flaw = overlap(&held[0], &held[1]) ? SHARED_NODES : NULL;
+    const char *flaw = lists_overlap(&held[0], &held[1]) ? SHARED_NODES : NULL;
     /* Two that never got a node may both ask for what the site does not allow. */
     bool is_deadlock = half == 2 || (stuck == 1 && !excused && freed < story->end);
     if (flaw || (!half && stuck))
