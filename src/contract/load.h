@@ -4,6 +4,27 @@
 
 #include "contract/contract.h"
 
+struct loaded_profile {
+    const char *name;
+    const struct doc *root;
+};
+
+struct loader {
+    struct contract *contract;
+    struct arena *arena;
+    const struct doc *root;
+    const struct profile_source *source;
+    VEC(struct loaded_profile) profiles; /* the included before the including */
+    string_list dropped;                 /* ids of gates that do not apply here */
+    bool lists_stages;
+    struct error *err;
+};
+
+/* Read a profile and those that it includes, once each. `from` is what names it. */
+int load_profile(struct loader *l, const char *name, const struct doc *from);
+/* Settle the contract's gates, once its cluster, sections and stages are read. */
+int load_gates(struct loader *l);
+
 /* Read a `where` map; `node` may be NULL. */
 int where_read(struct contract *contract, const struct doc *node, term_list *terms,
                struct error *err);
