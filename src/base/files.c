@@ -273,11 +273,11 @@ int folder_list(struct arena *arena, const char *path, string_list *names,
     return 0;
 }
 
-string_list folder_names(struct arena *arena, const char *folder)
+string_list folder_names(struct arena *arena, const char *path)
 {
     string_list names = {0};
     struct error ignored;
-    return folder_list(arena, folder, &names, &ignored) == 0 ? names : (string_list){0};
+    return folder_list(arena, path, &names, &ignored) == 0 ? names : (string_list){0};
 }
 
 static int walk(struct arena *arena, const char *path, struct map *visited,

@@ -45,7 +45,7 @@ void folder_remove(const char *path);
 int folder_list(struct arena *arena, const char *path, string_list *names,
                 struct error *err);
 /* The same, with none for a folder that cannot be read. */
-string_list folder_names(struct arena *arena, const char *folder);
+string_list folder_names(struct arena *arena, const char *path);
 /* Add the regular files below a folder, in natural order, following links. */
 int folder_walk(struct arena *arena, const char *path, string_list *files,
                 struct error *err);

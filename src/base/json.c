@@ -61,10 +61,10 @@ void json_put_bool(json_t *object, const char *key, bool value)
     json_object_set_new(object, key, json_boolean(value));
 }
 
-json_t *json_put_array(json_t *json, const char *key)
+json_t *json_put_array(json_t *object, const char *key)
 {
     json_t *array = json_array();
-    json_object_set_new(json, key, array);
+    json_object_set_new(object, key, array);
     return array;
 }
 
@@ -85,9 +85,9 @@ double json_get_number(const json_t *object, const char *key, double fallback)
     return json_is_number(value) ? json_number_value(value) : fallback;
 }
 
-int json_get_choice(const json_t *plan, const char *key, const char *const *names)
+int json_get_choice(const json_t *object, const char *key, const char *const *names)
 {
-    const char *text = json_get_text(plan, key);
+    const char *text = json_get_text(object, key);
     return text ? text_index(text, names) : -1;
 }
 

@@ -29,7 +29,7 @@ double json_get_number(const json_t *object, const char *key, double fallback);
 const char *json_copy_text(struct arena *arena, const json_t *object, const char *key);
 string_list json_copy_list(struct arena *arena, const json_t *object, const char *key);
 /* The position of a member's text in a NULL-terminated list, or -1. */
-int json_get_choice(const json_t *plan, const char *key, const char *const *names);
+int json_get_choice(const json_t *object, const char *key, const char *const *names);
 
 /* Append a value on one line, or indented. No newline follows. */
 void json_add_line(struct buffer *out, const json_t *value);

@@ -120,13 +120,13 @@ int doc_choice(const struct doc *map, const char *key, const char *const *names,
     return doc_wrap(doc_get(map, key), err);
 }
 
-int doc_word(const struct doc *node, const char *key, const char *const *words,
-             const char **word, struct error *err)
+int doc_word(const struct doc *map, const char *key, const char *const *names,
+             const char **out, struct error *err)
 {
     int at = -1;
-    if (doc_choice(node, key, words, &at, err) < 0)
+    if (doc_choice(map, key, names, &at, err) < 0)
         return -1;
-    *word = at < 0 ? *word : words[at];
+    *out = at < 0 ? *out : names[at];
     return 0;
 }
 

@@ -55,8 +55,8 @@ int doc_integer(const struct doc *map, const char *key, int least, int most, int
 int doc_choice(const struct doc *map, const char *key, const char *const *names,
                int *out, struct error *err);
 /* The same, but gives the entry of `names` and not its position. */
-int doc_word(const struct doc *node, const char *key, const char *const *words,
-             const char **word, struct error *err);
+int doc_word(const struct doc *map, const char *key, const char *const *names,
+             const char **out, struct error *err);
 int doc_date(const struct doc *map, const char *key, int64_t *out, struct error *err);
 int doc_measure(struct arena *arena, const struct doc *map, const char *key,
                 const char *unit, double *out, struct error *err);

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/stats.h"
 #include "base/text.h"
 #include "judge/inference_runs.h"
 #include "judge/tally.h"
