@@ -13,12 +13,8 @@ struct soak_book;
 /* The latest values; NAN where there is none. */
 struct standing_gpu {
     int index;
-    double clock, temperature, power, busy, memory;
+    double clock, temperature;
     bool is_throttled;
-};
-struct standing_port {
-    const char *name;
-    double up, rate, traffic; /* 1 or 0; Mb/s of the link, and sent */
 };
 
 struct standing_node {
@@ -27,7 +23,6 @@ struct standing_node {
     double sampled_s;           /* its latest sample; NAN if none came */
     bool is_lost;
     VEC(struct standing_gpu) gpus;
-    VEC(struct standing_port) ports;
 };
 
 /* Times are seconds since `course.began_us`. */

@@ -28,14 +28,7 @@ static struct standing_node node_standing(struct arena *arena,
             VEC_PUSH(arena, &standing.gpus,
                      (struct standing_gpu){part->gpu->index, latest(part, G_CLOCK),
                                            latest(part, G_TEMPERATURE),
-                                           latest(part, G_POWER), latest(part, G_BUSY),
-                                           latest(part, G_MEMORY),
                                            part->levels[GPU_THROTTLED] > 0});
-        else if (part->port && (part->is_expected || part->was_up))
-            VEC_PUSH(arena, &standing.ports,
-                     (struct standing_port){
-                         part->port->name, latest(part, P_UP), latest(part, P_RATE),
-                         part->seen ? part->levels[PORT_TRAFFIC] : NAN});
     }
     return standing;
 }
