@@ -25,6 +25,14 @@ void buffer_cut(struct buffer *buffer, size_t length)
     buffer->length = length;
 }
 
+void buffer_drop_front(struct buffer *buffer, size_t count)
+{
+    if (!count)
+        return;
+    memmove(buffer->data, buffer->data + count, buffer->length - count);
+    buffer_cut(buffer, buffer->length - count);
+}
+
 void buffer_add(struct buffer *buffer, const void *data, size_t length)
 {
     if (length == 0)
@@ -41,6 +49,15 @@ void buffer_puts(struct buffer *buffer, const char *text)
 void buffer_putc(struct buffer *buffer, char c)
 {
     buffer_add(buffer, &c, 1);
+}
+
+void buffer_put_utf8(struct buffer *buffer, uint32_t code)
+{
+    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
+    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_putc(buffer, (char)(lead[tail] | code >> (6 * tail)));
+    while (tail--)
+        buffer_putc(buffer, (char)(0x80 | (code >> (6 * tail) & 0x3f)));
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
@@ -85,8 +102,7 @@ int buffer_flush(struct buffer *buffer, int fd)
     ssize_t written = buffer->length ? write(fd, buffer->data, buffer->length) : 0;
     if (written <= 0)
         return written == 0 || errno == EAGAIN || errno == EINTR ? 0 : -1;
-    memmove(buffer->data, buffer->data + written, buffer->length - (size_t)written);
-    buffer_cut(buffer, buffer->length - (size_t)written);
+    buffer_drop_front(buffer, (size_t)written);
     return 0;
 }
 

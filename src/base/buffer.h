@@ -2,6 +2,8 @@
 /* A growing run of bytes on the heap, always followed by a NUL. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/arena.h"
 
 /* Ready to use when zeroed. */
@@ -14,9 +16,12 @@ struct buffer {
 char *buffer_reserve(struct buffer *buffer, size_t extra);
 /* Set the length, within what has been written or reserved. */
 void buffer_cut(struct buffer *buffer, size_t length);
+/* Remove the first `count` bytes, which it must have. */
+void buffer_drop_front(struct buffer *buffer, size_t count);
 void buffer_add(struct buffer *buffer, const void *data, size_t length);
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_putc(struct buffer *buffer, char c);
+void buffer_put_utf8(struct buffer *buffer, uint32_t code);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Add `separator` unless the buffer is empty. */
 void buffer_separate(struct buffer *buffer, const char *separator);

@@ -50,15 +50,6 @@ static int gunzip(struct buffer *bytes, size_t limit, struct error *err)
     return result;
 }
 
-static void add_code_point(struct buffer *out, uint32_t code)
-{
-    static const unsigned char lead[] = {0, 0xc0, 0xe0, 0xf0};
-    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_putc(out, (char)(lead[tail] | code >> (6 * tail)));
-    while (tail--)
-        buffer_putc(out, (char)(0x80 | (code >> (6 * tail) & 0x3f)));
-}
-
 /* The offset of the high byte in each UTF-16 unit, or -1 for another encoding. */
 static int utf16_high_byte(const struct buffer *bytes)
 {
@@ -85,7 +76,7 @@ static void from_utf16(struct buffer *bytes, int high)
             code = 0x10000 + ((code & 0x3ff) << 10 | low);
             i += 2;
         }
-        add_code_point(&out, code >> 11 == 0x1b ? REPLACEMENT : code);
+        buffer_put_utf8(&out, code >> 11 == 0x1b ? REPLACEMENT : code);
     }
     replace(bytes, &out);
 }
@@ -109,7 +100,7 @@ static void repair_bytes(struct buffer *bytes)
             byte < 0x80 ? byte != 0 : utf8_length(bytes->data + at, bytes->length - at);
         if (length == 0) {
             buffer_add(&out, bytes->data + copied, at - copied);
-            add_code_point(&out, from_windows_1252(byte));
+            buffer_put_utf8(&out, from_windows_1252(byte));
             copied = ++at;
         }
         at += length;

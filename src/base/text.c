@@ -255,6 +255,15 @@ bool integer_parse(const char *text, int64_t *value)
     return errno == 0;
 }
 
+int integer_read(const char *name, const char *text, int64_t least, int64_t most,
+                 int64_t *value, struct error *err)
+{
+    if (text && (!integer_parse(text, value) || *value < least || *value > most))
+        return error_set(err, "%s is a whole number from %lld to %lld, not '%s'", name,
+                         (long long)least, (long long)most, text);
+    return 0;
+}
+
 int64_t integer_after(const char *text, const char *marker)
 {
     const char *at = text_after(text, marker);

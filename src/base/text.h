@@ -51,6 +51,10 @@ size_t number_length(const char *text);
 /* These take the whole text: no blanks, hexadecimal, NaN, infinity or overflow. */
 bool number_parse(const char *text, double *value);
 bool integer_parse(const char *text, int64_t *value);
+/* An integer within limits, for a setting that the error calls `name`. Leaves `value`
+ * alone if the text is NULL. */
+int integer_read(const char *name, const char *text, int64_t least, int64_t most,
+                 int64_t *value, struct error *err);
 /* The unsigned integer after `marker` and any blanks, or -1. */
 int64_t integer_after(const char *text, const char *marker);
 

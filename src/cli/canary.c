@@ -117,8 +117,8 @@ static int read_request(struct args *args, struct canary_request *request,
         return error_set(err, "--root is a path on the nodes, which begins with /");
     if (request->is_passive && request->flip)
         return error_set(err, "--flip does not go with --passive, which loads nothing");
-    if (probe_read_integer("--retests", args_value(args, "retests"), 0, MOST_RETESTS,
-                           &retests, err) < 0 ||
+    if (integer_read("--retests", args_value(args, "retests"), 0, MOST_RETESTS,
+                     &retests, err) < 0 ||
         args_duration(args, "duration", &request->burn_ms, err) < 0 ||
         args_duration(args, "deadline", &request->deadline_ms, err) < 0 ||
         read_only(args, request, err) < 0 || check_flip(args, request->flip, err) < 0)

@@ -87,6 +87,13 @@ string_list args_values(struct args *args, const char *name)
     return values;
 }
 
+int args_integer(struct args *args, const char *name, int64_t least, int64_t most,
+                 int64_t *value, struct error *err)
+{
+    return integer_read(arena_printf(&args->arena, "--%s", name),
+                        args_value(args, name), least, most, value, err);
+}
+
 int args_duration(struct args *args, const char *name, int64_t *ms, struct error *err)
 {
     double value = 0;

@@ -65,6 +65,9 @@ int args_parse(struct args *args, const struct command *command, char *const *wo
 const char *args_value(const struct args *args, const char *name);
 bool args_has(const struct args *args, const char *name);
 string_list args_values(struct args *args, const char *name);
+/* Leaves *value alone if the option is absent. */
+int args_integer(struct args *args, const char *name, int64_t least, int64_t most,
+                 int64_t *value, struct error *err);
 /* A time such as 40m, above zero. Leaves *ms alone if the option is absent. */
 int args_duration(struct args *args, const char *name, int64_t *ms, struct error *err);
 struct labelling args_labelling(struct args *args);

@@ -21,16 +21,6 @@
 
 enum { DEFAULT_NODES = 32, DEFAULT_SEED = 1 };
 
-static int read_integer(const struct args *args, const char *name, int64_t least,
-                        int64_t most, int64_t *value, struct error *err)
-{
-    const char *text = args_value(args, name);
-    if (text && (!integer_parse(text, value) || *value < least || *value > most))
-        return error_set(err, "--%s is a whole number from %lld to %lld, not '%s'",
-                         name, (long long)least, (long long)most, text);
-    return 0;
-}
-
 static int read_soak(struct args *args, stage_set stages, double *seconds,
                      struct error *err)
 {
@@ -177,9 +167,9 @@ static int run(struct args *args)
     int64_t nodes = DEFAULT_NODES, seed = DEFAULT_SEED;
     stage_set stages = 0;
     if (args_expect(args, 0, 0, &err) < 0 || read_stages(args, &stages, &err) < 0 ||
-        read_integer(args, "nodes", SIM_FEWEST_NODES, SIM_MOST_NODES, &nodes, &err) <
+        args_integer(args, "nodes", SIM_FEWEST_NODES, SIM_MOST_NODES, &nodes, &err) <
             0 ||
-        read_integer(args, "seed", 0, INT64_MAX, &seed, &err) < 0)
+        args_integer(args, "seed", 0, INT64_MAX, &seed, &err) < 0)
         return cli_fail(&err);
     string_list kinds = args_values(args, "fault");
     if (kinds.count && args_has(args, "healthy"))

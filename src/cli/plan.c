@@ -12,18 +12,6 @@ enum { MOST_RAILS = 256, MOST_GPUS = 1024, MOST_REPEATS = 1000000, SLOT_MS = 200
 /* JSON keeps integers up to here exact. */
 #define MOST_SEED INT64_C(999999999999999)
 
-/* Leaves *value alone if the option is absent. */
-static int read_integer(const struct args *args, const char *name, int64_t least,
-                        int64_t most, int64_t *value, struct error *err)
-{
-    const char *text = args_value(args, name);
-    if (text && (!integer_parse(text, value) || *value < least || *value > most))
-        return error_set(
-            err, "--%s is a whole number from %" PRId64 " to %" PRId64 ", not '%s'",
-            name, least, most, text);
-    return 0;
-}
-
 static int read_nodes(struct args *args, const struct cluster *cluster,
                       string_list *nodes, struct error *err)
 {
@@ -50,7 +38,7 @@ static int read_rails(struct args *args, const struct cluster *cluster,
                       string_list *rails, struct error *err)
 {
     int64_t count = cluster->rails.count ? (int64_t)cluster->rails.count : 1;
-    if (read_integer(args, "rails", 1, MOST_RAILS, &count, err) < 0)
+    if (args_integer(args, "rails", 1, MOST_RAILS, &count, err) < 0)
         return -1;
     for (size_t i = 0; i < (size_t)count; i++)
         VEC_PUSH(&args->arena, rails,
@@ -106,9 +94,9 @@ static int plan(struct args *args, const struct cluster *cluster, struct error *
         read_nodes(args, cluster, &request.nodes, err) < 0 ||
         read_rails(args, cluster, &request.rails, err) < 0 ||
         read_topology(args, &request, err) < 0 ||
-        read_integer(args, "seed", 0, MOST_SEED, &seed, err) < 0 ||
-        read_integer(args, "gpus", 1, MOST_GPUS, &sheet.gpus_per_node, err) < 0 ||
-        read_integer(args, "repeats", 1, MOST_REPEATS, &sheet.repeats, err) < 0 ||
+        args_integer(args, "seed", 0, MOST_SEED, &seed, err) < 0 ||
+        args_integer(args, "gpus", 1, MOST_GPUS, &sheet.gpus_per_node, err) < 0 ||
+        args_integer(args, "repeats", 1, MOST_REPEATS, &sheet.repeats, err) < 0 ||
         args_duration(args, "slot", &sheet.slot_ms, err) < 0)
         return -1;
     request.rotation = (uint64_t)seed;

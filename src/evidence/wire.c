@@ -112,8 +112,7 @@ void link_write_frames(struct link *link, struct buffer *out, bool beat)
 
 static void drop_front(struct buffer *buffer, size_t count)
 {
-    memmove(buffer->data, buffer->data + count, buffer->length - count);
-    buffer_cut(buffer, buffer->length - count);
+    buffer_drop_front(buffer, count);
     if (buffer->length == 0)
         buffer_release(buffer);
 }

@@ -43,8 +43,7 @@ static int take_file(struct gathering *gathering, struct source *source, FILE *f
                                            is_whole, err);
         if (taken < 0)
             return -1;
-        memmove(text->data, text->data + taken, text->length - (size_t)taken);
-        buffer_cut(text, text->length - (size_t)taken);
+        buffer_drop_front(text, (size_t)taken);
     }
     return 0;
 }

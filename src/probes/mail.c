@@ -20,14 +20,6 @@ struct pollfd mail_watched(const struct mail *mail)
     return (struct pollfd){mail->fd, mail->out.length ? POLLIN | POLLOUT : POLLIN, 0};
 }
 
-static void drop_front(struct buffer *buffer, size_t length)
-{
-    if (length == 0)
-        return;
-    memmove(buffer->data, buffer->data + length, buffer->length - length);
-    buffer_cut(buffer, buffer->length - length);
-}
-
 /* A socket that is broken stays open until its last words have been read. */
 static void push(struct mail *mail)
 {
@@ -36,7 +28,7 @@ static void push(struct mail *mail)
     ssize_t sent =
         send(mail->fd, mail->out.data, mail->out.length, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent >= 0 || !tcp_may_retry())
-        drop_front(&mail->out, sent >= 0 ? (size_t)sent : mail->out.length);
+        buffer_drop_front(&mail->out, sent >= 0 ? (size_t)sent : mail->out.length);
 }
 
 bool mail_pump(struct mail *mail)
@@ -45,7 +37,7 @@ bool mail_pump(struct mail *mail)
     if (mail->fd < 0)
         return false;
     push(mail);
-    drop_front(&mail->in, mail->taken);
+    buffer_drop_front(&mail->in, mail->taken);
     mail->taken = 0;
     ssize_t got = recv(mail->fd, data, sizeof data, MSG_DONTWAIT);
     if (got > 0)

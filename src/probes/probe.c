@@ -58,20 +58,11 @@ json_t *probe_load_job(const char *file, struct error *err)
     return json;
 }
 
-int probe_read_integer(const char *name, const char *text, int64_t least, int64_t most,
-                       int64_t *value, struct error *err)
-{
-    if (text && (!integer_parse(text, value) || *value < least || *value > most))
-        return error_set(err, "%s is a whole number from %lld to %lld, not '%s'", name,
-                         (long long)least, (long long)most, text);
-    return 0;
-}
-
 int probe_read_option(const struct probe_request *request, const char *flag,
                       int64_t least, int64_t most, int64_t *value, struct error *err)
 {
-    return probe_read_integer(flag, pairs_get(&request->options, flag + 2), least, most,
-                              value, err);
+    return integer_read(flag, pairs_get(&request->options, flag + 2), least, most,
+                        value, err);
 }
 
 bool probe_has_option(const struct probe_request *request, const char *name)

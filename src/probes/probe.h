@@ -49,9 +49,6 @@ void probe_print(FILE *out, json_t *observation);
 json_t *probe_load_job(const char *file, struct error *err);
 
 bool probe_has_option(const struct probe_request *request, const char *name);
-/* Each leaves `value` alone if the text is NULL, or the flag (with its dashes) absent.
- */
-int probe_read_integer(const char *name, const char *text, int64_t least, int64_t most,
-                       int64_t *value, struct error *err);
+/* Leaves `value` alone if the flag (with its dashes) is absent. */
 int probe_read_option(const struct probe_request *request, const char *flag,
                       int64_t least, int64_t most, int64_t *value, struct error *err);

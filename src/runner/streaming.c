@@ -31,14 +31,6 @@ void streaming_open(struct streaming *streaming, struct arena *arena)
         steady_us(streaming);
 }
 
-static void drop_front(struct buffer *text, size_t count)
-{
-    if (!count)
-        return;
-    memmove(text->data, text->data + count, text->length - count);
-    buffer_cut(text, text->length - count);
-}
-
 /* A reader of the whole file would take a CR for the end of a line, and miscount. */
 static void make_fit(struct buffer *text)
 {
@@ -61,7 +53,7 @@ static void keep_end(struct buffer *text, size_t most)
         return;
     const char *from = text->data + text->length - most,
                *newline = memchr(from, '\n', most - 1);
-    drop_front(text, (size_t)((newline ? newline + 1 : from) - text->data));
+    buffer_drop_front(text, (size_t)((newline ? newline + 1 : from) - text->data));
 }
 
 bool streaming_watch(struct streaming *streaming)
@@ -145,7 +137,7 @@ static void add_lines(struct streaming *streaming, size_t index, struct buffer *
     buffer_printf(piece, "@%zu %u\n", index, buffer_lines(&lines));
     buffer_add(piece, lines.data, lines.length);
     buffer_release(&lines);
-    drop_front(out, length);
+    buffer_drop_front(out, length);
 }
 
 static json_t *event(const char *kind, int64_t at_us)

@@ -67,8 +67,8 @@ static int read_sweep(struct arena *arena, const char *text, int64_t factor,
     const struct collective *op = collective_find(parts.items[0]);
     if (!op || text_index(op->name, op_names) < 0)
         return error_set(err, "the collective is %s", text_choices(arena, op_names));
-    if (parts.count == 3 && probe_read_integer("REPEATS", parts.items[2], 1,
-                                               MOST_ITERATIONS, &repeats, err) < 0)
+    if (parts.count == 3 &&
+        integer_read("REPEATS", parts.items[2], 1, MOST_ITERATIONS, &repeats, err) < 0)
         return -1;
     json_t *sizes = json_array();
     json_array_append_new(sweeps, json_pack("{ss so si}", "op", op->name, "sizes",

@@ -141,15 +141,6 @@ static long escaped_code(const char *at)
     return strtol(digits, NULL, 16);
 }
 
-static void add_code(struct buffer *text, long code)
-{
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    buffer_putc(text, (char)(leads[more] | code >> 6 * more));
-    while (more--)
-        buffer_putc(text, (char)(0x80 | (code >> 6 * more & 0x3f)));
-}
-
 /* Returns what follows the escape, or NULL. */
 static const char *add_escape(struct buffer *text, const char *at)
 {
@@ -163,10 +154,10 @@ static const char *add_escape(struct buffer *text, const char *at)
     }
     long low = code >> 10 == 0x36 ? escaped_code(at + 6) : -1;
     if (low >= 0xdc00 && low <= 0xdfff) {
-        add_code(text, 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)));
+        buffer_put_utf8(text, 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff)));
         return at + 12;
     }
-    add_code(text, code == 0 || code >> 11 == 0x1b ? REPLACEMENT : code);
+    buffer_put_utf8(text, code == 0 || code >> 11 == 0x1b ? REPLACEMENT : code);
     return at + 6;
 }
 

@@ -23,8 +23,7 @@ enum { METRICS_BYTES = 768, METRICS_PERIOD_NS = 110000000, BAD_PAGES_BYTES = 1 <
 static bool read_bytes(struct capture *capture, const char *path, size_t limit,
                        struct buffer *out)
 {
-    FILE *file =
-        fopen(arena_printf(&capture->arena, "%s%s", capture->root, path), "rbe");
+    FILE *file = fopen(host_path(capture, path), "rbe");
     if (!file)
         return false;
     buffer_cut(out, fread(buffer_reserve(out, limit), 1, limit, file));

@@ -16,7 +16,7 @@
 
 enum { LONGEST_FILE = 8192, LONGEST_OUTPUT = 8 << 20 };
 
-static const char *rooted(struct capture *capture, const char *path)
+const char *host_path(struct capture *capture, const char *path)
 {
     return arena_printf(&capture->arena, "%s%s", capture->root, path);
 }
@@ -43,7 +43,7 @@ string_list capture_find(struct capture *capture, const char *pattern)
 char *capture_peek(struct capture *capture, const char *path)
 {
     char text[LONGEST_FILE];
-    int fd = open(rooted(capture, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(host_path(capture, path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text);
     int cause = errno;
     if (fd >= 0)
@@ -55,7 +55,7 @@ char *capture_peek(struct capture *capture, const char *path)
 
 bool capture_has(struct capture *capture, const char *folder, const char *name)
 {
-    return path_exists(rooted(capture, path_join(&capture->arena, folder, name)));
+    return path_exists(host_path(capture, path_join(&capture->arena, folder, name)));
 }
 
 /* A user's PATH often lacks the folders of root's programs. */
@@ -74,10 +74,10 @@ const char *capture_program(struct arena *arena, const char *name, bool in_sbin)
     return NULL;
 }
 
-static char *peek_link(struct capture *capture, const char *path)
+char *capture_peek_link(struct capture *capture, const char *path)
 {
     char target[PATH_MAX];
-    ssize_t length = readlink(rooted(capture, path), target, sizeof target);
+    ssize_t length = readlink(host_path(capture, path), target, sizeof target);
     return length < 0 ? NULL : arena_strndup(&capture->arena, target, (size_t)length);
 }
 
@@ -106,7 +106,7 @@ void capture_folder(struct capture *capture, const char *folder,
             arena_strndup(&capture->arena, *names, strlen(*names) - is_link);
         const char *path = path_join(&capture->arena, folder, name);
         const char *text =
-            is_link ? peek_link(capture, path) : capture_peek(capture, path);
+            is_link ? capture_peek_link(capture, path) : capture_peek(capture, path);
         json_put_text(text ? files : errors, name, text ? text : strerror(errno));
     }
     json_put_text(json, "folder", folder);
@@ -123,8 +123,8 @@ string_list capture_listing(struct capture *capture, const char *folder)
     struct error ignored;
     json_t *json = json_object();
     json_put_text(json, "listed", folder);
-    if (access(rooted(capture, folder), R_OK) < 0 ||
-        folder_list(&capture->arena, rooted(capture, folder), &names, &ignored) < 0)
+    if (access(host_path(capture, folder), R_OK) < 0 ||
+        folder_list(&capture->arena, host_path(capture, folder), &names, &ignored) < 0)
         json_put_text(json, "error", strerror(errno));
     else
         json_object_set_new(json, "names", json_text_list(&names));

@@ -11,10 +11,15 @@ struct capture {
     struct arena arena;
 };
 
+/* A path of the node, as this process must name it. */
+const char *host_path(struct capture *capture, const char *path);
+
 /* Paths are the node's own, without the root. These print nothing. */
 string_list capture_find(struct capture *capture, const char *pattern);
 /* The start of a file, trimmed; or NULL with errno set. */
 char *capture_peek(struct capture *capture, const char *path);
+/* The target of a link, or NULL. */
+char *capture_peek_link(struct capture *capture, const char *path);
 bool capture_has(struct capture *capture, const char *folder, const char *name);
 /* The path of a program on this machine, or NULL. */
 const char *capture_program(struct arena *arena, const char *name, bool in_sbin);

@@ -11,11 +11,6 @@
 
 enum { LONGEST_WHOLE_FILE = 32 << 20 };
 
-const char *host_path(struct capture *capture, const char *path)
-{
-    return arena_printf(&capture->arena, "%s%s", capture->root, path);
-}
-
 char *host_read(struct capture *capture, const char *path)
 {
     struct buffer text = {0};

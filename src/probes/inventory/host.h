@@ -4,8 +4,6 @@
 
 #include "probes/inventory/capture.h"
 
-/* A path of the node, as this process must name it. */
-const char *host_path(struct capture *capture, const char *path);
 /* All of a file, however long; or NULL with errno set. */
 char *host_read(struct capture *capture, const char *path);
 /* The lines of a text that `is_wanted` takes. */

@@ -25,13 +25,6 @@ static const char *file_of(struct capture *capture, const char *device,
     return arena_printf(&capture->arena, DEVICES "/%s/%s", device, name);
 }
 
-static const char *link_target(struct capture *capture, const char *path)
-{
-    char target[PATH_MAX];
-    ssize_t length = readlink(host_path(capture, path), target, sizeof target);
-    return length < 0 ? NULL : arena_strndup(&capture->arena, target, (size_t)length);
-}
-
 /* A little-endian register; -1 past what this user may read. */
 static int64_t read_register(int fd, int64_t offset, size_t size)
 {
@@ -109,7 +102,7 @@ static void capture_details(struct capture *capture, const char *device, bool is
                      read_device_control);
         json_put_text(
             files, "path",
-            link_target(capture, path_join(&capture->arena, DEVICES, device)));
+            capture_peek_link(capture, path_join(&capture->arena, DEVICES, device)));
     }
     json_t *json = json_object();
     json_put_text(json, "folder", path_join(&capture->arena, DEVICES, device));
@@ -123,7 +116,7 @@ static void find_rdma_devices(struct capture *capture, struct map *ends)
     string_list links = capture_find(capture, "/sys/class/infiniband/*/device");
     json_t *owners = json_object();
     VEC_EACH(link, &links) {
-        const char *target = link_target(capture, *link),
+        const char *target = capture_peek_link(capture, *link),
                    *name = *link + strlen("/sys/class/infiniband/");
         if (!target)
             continue;
@@ -151,14 +144,14 @@ static bool is_end(struct capture *capture, const char *device, int vendor)
                                      class < 0 ? -1 : class >> 8);
     return kind == PCI_GPU ||
            (kind == PCI_NIC &&
-            !link_target(capture, file_of(capture, device, "physfn")));
+            !capture_peek_link(capture, file_of(capture, device, "physfn")));
 }
 
 static void mark_bridges_above(struct capture *capture, const char *device,
                                struct map *bridges)
 {
     const char *target =
-        link_target(capture, path_join(&capture->arena, DEVICES, device));
+        capture_peek_link(capture, path_join(&capture->arena, DEVICES, device));
     string_list steps = text_split(&capture->arena, target ? target : "", '/');
     for (size_t i = 0; i + 1 < steps.count; i++)
         map_put(&capture->arena, bridges, steps.items[i], device);

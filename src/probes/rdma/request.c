@@ -19,16 +19,6 @@ const char *const rdma_options[] = {
     "both-ways", "gpu",     "numa-node", "gid-index", "traffic-class", "rdma-cm",
     "srd",       "flags",   NULL};
 
-static int read_integer(const struct probe_request *request, const char *name,
-                        int64_t least, int64_t most, int64_t *value, struct error *err)
-{
-    const char *text = pairs_get(&request->options, name);
-    if (text && (!integer_parse(text, value) || *value < least || *value > most))
-        return error_set(err, "--%s is a whole number from %lld to %lld, not '%s'",
-                         name, (long long)least, (long long)most, text);
-    return 0;
-}
-
 static int read_size(struct arena *arena, const char *text, int64_t *size,
                      struct error *err)
 {
@@ -73,14 +63,14 @@ int rdma_request_read(struct arena *arena, const struct probe_request *request,
         return error_set(err, "--op is write, read, send or atomic, not '%s'", op);
     if (!rdma->device || request->serve == (request->connect != NULL))
         return error_set(err, "give --device, and either --serve or --connect TOKEN");
-    return read_integer(request, "port", 1, 255, &rdma->port, err) < 0 ||
-                   read_integer(request, "qps", 1, 1024, &rdma->qps, err) < 0 ||
-                   read_integer(request, "numa-node", 0, 4095, &rdma->numa_node, err) <
-                       0 ||
-                   read_integer(request, "gid-index", 0, 1023, &rdma->gid_index, err) <
-                       0 ||
-                   read_integer(request, "traffic-class", 0, 255, &rdma->traffic_class,
-                                err) < 0
+    return probe_read_option(request, "--port", 1, 255, &rdma->port, err) < 0 ||
+                   probe_read_option(request, "--qps", 1, 1024, &rdma->qps, err) < 0 ||
+                   probe_read_option(request, "--numa-node", 0, 4095, &rdma->numa_node,
+                                     err) < 0 ||
+                   probe_read_option(request, "--gid-index", 0, 1023, &rdma->gid_index,
+                                     err) < 0 ||
+                   probe_read_option(request, "--traffic-class", 0, 255,
+                                     &rdma->traffic_class, err) < 0
                ? -1
                : read_size(arena, pairs_get(options, "size"), &rdma->size, err);
 }

@@ -18,8 +18,7 @@ const struct observed_line *load_find(const struct loaded_gpu *gpu, const char *
 
 double load_number(const struct observed_line *line, const char *key)
 {
-    const json_t *value = json_object_get(line->json, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
+    return json_get_number(line->json, key, NAN);
 }
 
 void load_put(struct load_run *load, const char *metric, double value, const char *unit,
