@@ -72,12 +72,10 @@ static void set_aside(struct judge *judge, struct tally *tally, struct group *gr
 
 void standins_set_aside(struct judge *judge)
 {
-    static const enum stage stages[] = {
-        STAGE_TRAIN,     STAGE_STORAGE, STAGE_SCHEDULER, STAGE_CONTENTION,
-        STAGE_INFERENCE, STAGE_DRILLS,  STAGE_SOAK};
     EACH_TALLY(tally, judge)
         VEC_EACH(group, &tally->groups)
-            for (size_t i = 0; (*group)->info && i < COUNT_OF(stages); i++)
-                if (is_the_stages(judge, tally->gate, (*group)->metric, stages[i]))
-                    set_aside(judge, tally, *group, stages[i]);
+            for (size_t i = 0; (*group)->info && method_table[i]; i++)
+                if (is_the_stages(judge, tally->gate, (*group)->metric,
+                                  method_table[i]->stage))
+                    set_aside(judge, tally, *group, method_table[i]->stage);
 }
