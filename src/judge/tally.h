@@ -303,6 +303,11 @@ void services_blame(struct judge *judge);
 /* hints_inference.c: the same for an inference service. */
 void hints_of_inference(struct judge *judge);
 
+/* findings.c */
+void findings_list(struct judge *judge);
+/* Once the gates are settled and the suspects found. */
+void findings_list_troubled(struct judge *judge);
+
 /* judge.c */
 struct tally *judge_tally(const struct judge *judge, const char *id);
 void judge_evaluate(struct judge *judge, struct tally *tally);
