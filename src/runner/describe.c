@@ -36,7 +36,7 @@ void runner_describe(const struct contract *contract, const struct run_request *
 {
     struct arena arena = {0};
     for (int stage = 0; stage < STAGE_COUNT; stage++) {
-        if (refuses_stage(contract, request, (enum stage)stage))
+        if (runner_refuses_stage(contract, request, (enum stage)stage))
             continue;
         const struct stage_driver *driver =
             stage_driver_find((enum stage)stage, contract);

@@ -278,7 +278,7 @@ static const char *why_closed(struct runner *runner, enum stage stage)
     return NULL;
 }
 
-static bool refuses_stage(const struct contract *contract,
+bool runner_refuses_stage(const struct contract *contract,
                           const struct run_request *request, enum stage stage)
 {
     bool is_barred = (contract->barred_stages & request->stages & STAGE_BIT(stage)) &&
@@ -300,7 +300,7 @@ static int take_stage(struct runner *runner, enum stage stage, bool *stop,
         stage_driver_find(stage, runner->ledger->contract);
     const char *name = stage_names[stage],
                *closed = request->keep_going ? NULL : why_closed(runner, stage);
-    if (refuses_stage(runner->ledger->contract, request, stage)) {
+    if (runner_refuses_stage(runner->ledger->contract, request, stage)) {
         *stop = request->stop_at_any_miss;
         return 0;
     }

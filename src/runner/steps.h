@@ -23,6 +23,8 @@ void runner_say(const struct run_request *request, const char *format, ...)
     PRINTF_LIKE(2, 3);
 /* For a stage that has no driver under the contract. */
 const char *runner_why_undriven(enum stage stage);
+bool runner_refuses_stage(const struct contract *contract,
+                          const struct run_request *request, enum stage stage);
 /* The requested nodes that are not left out. */
 string_list runner_active_nodes(struct runner *runner, struct arena *arena);
 /* Reach the nodes, unless they are reached already. */
