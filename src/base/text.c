@@ -182,6 +182,14 @@ bool list_has(const string_list *list, const char *text)
     return false;
 }
 
+bool lists_overlap(const string_list *some, const string_list *others)
+{
+    VEC_EACH(text, some)
+        if (list_has(others, *text))
+            return true;
+    return false;
+}
+
 static int compare_naturally(const void *a, const void *b)
 {
     return strverscmp(*(const char *const *)a, *(const char *const *)b);
@@ -245,6 +253,15 @@ bool integer_parse(const char *text, int64_t *value)
     errno = 0;
     *value = strtoll(text, NULL, 10);
     return errno == 0;
+}
+
+int integer_read(const char *name, const char *text, int64_t least, int64_t most,
+                 int64_t *value, struct error *err)
+{
+    if (text && (!integer_parse(text, value) || *value < least || *value > most))
+        return error_set(err, "%s is a whole number from %lld to %lld, not '%s'", name,
+                         (long long)least, (long long)most, text);
+    return 0;
 }
 
 int64_t integer_after(const char *text, const char *marker)

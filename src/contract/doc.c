@@ -120,6 +120,16 @@ int doc_choice(const struct doc *map, const char *key, const char *const *names,
     return doc_wrap(doc_get(map, key), err);
 }
 
+int doc_word(const struct doc *map, const char *key, const char *const *names,
+             const char **out, struct error *err)
+{
+    int at = -1;
+    if (doc_choice(map, key, names, &at, err) < 0)
+        return -1;
+    *out = at < 0 ? *out : names[at];
+    return 0;
+}
+
 int doc_date(const struct doc *map, const char *key, int64_t *out, struct error *err)
 {
     const char *text = NULL;
