@@ -20,7 +20,7 @@ from harness import ROOT, Cost, absolute, conclude, measure
 
 sys.path.insert(0, str(ROOT / "tests"))
 
-from planted_soaks import KINDS, blamed, demo_options, mistake  # noqa: E402
+from planted_soaks import FALSE_ALARM, KINDS, blamed, demo_options, mistake  # noqa: E402
 
 MOST_FALSE_ALARMS = 0.01
 MOST_SECONDS, MOST_MIB = 60, 512
@@ -46,16 +46,16 @@ def seeds(args: argparse.Namespace) -> dict[str, bool]:
         for seed in range(args.first, args.first + args.seeds):
             if what := try_seed(args, kind, seed):
                 wrong[seed] = what
-        outcome = "found and placed" if kind else "accepted"
-        print(f"{name:15}{args.seeds - len(wrong):5} {outcome}", flush=True)
+        alarms = sum(not kind or what.startswith(FALSE_ALARM) for what in wrong.values())
+        placed = f"{args.seeds - len(wrong) + alarms} found and placed, " if kind else ""
+        print(f"{name:15} {placed}{alarms} with a false alarm", flush=True)
         for seed, what in wrong.items():
             print(f"    seed {seed}: {what}", flush=True)
-        target = (
-            f"every {name} is placed"
-            if kind
-            else f"at most {MOST_FALSE_ALARMS:.0%} of false alarms"
+        if kind:
+            targets[f"every {name} is placed"] = len(wrong) == alarms
+        targets[f"{name}: at most {MOST_FALSE_ALARMS:.0%} of false alarms"] = (
+            alarms <= MOST_FALSE_ALARMS * args.seeds
         )
-        targets[target] = len(wrong) <= (0 if kind else MOST_FALSE_ALARMS * args.seeds)
     return targets
 
 

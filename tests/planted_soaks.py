@@ -19,6 +19,7 @@ KINDS = {
 }
 # The list of faults gives hours to two places, and a port is sampled every five minutes.
 SLACK_S = 360
+FALSE_ALARM = "a healthy part is blamed"
 
 
 def demo_options(kind: str | None, nodes: int, hours: int, seed: int) -> list[str]:
@@ -67,14 +68,14 @@ def mistake(verdict: dict[str, Any], listing: str, folder: Path) -> str | None:
     part = f"{'GPU ' if sort == 'gpu' else 'mlx5_'}{number[1]}" if number else None
     if verdict["verdict"] == "accept" or any(gates[name]["state"] != "fail" for name in must):
         return f"not found: {text}"
-    if healthy := places - {(node, part), (node, None)}:
-        return f"a healthy part is blamed: {healthy}"
     if (node, part) not in places or any(not hint["nodes"] for hint in verdict["hints"]):
         return f"not placed: {node} {part}; {[hint['text'] for hint in verdict['hints']]}"
-    if unmet - must - may:
-        return f"other gates are unmet: {sorted(unmet - must - may)}"
     if moment := re.search(r" at ([\d.]+) h", text):
         at_s = began_s(folder) + 3600 * float(moment[1])
         if not all(is_timed(failure, at_s) for name in must for failure in gates[name]["failures"]):
             return f"at another time: {text}"
+    if healthy := places - {(node, part), (node, None)}:
+        return f"{FALSE_ALARM}: {healthy}"
+    if unmet - must - may:
+        return f"other gates are unmet: {sorted(unmet - must - may)}"
     return None

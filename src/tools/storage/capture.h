@@ -59,6 +59,10 @@ void storage_emit_figures(const struct storage_capture *capture);
 void storage_emit_requests(const struct storage_capture *capture,
                            const struct storage_step *step,
                            const struct labels *labels);
+/* The conditions of a step's transfers. */
+const struct labels *storage_step_labels(const struct storage_capture *capture,
+                                         const struct storage_step *step,
+                                         const char *pattern);
 #define STORAGE_NOT_COLD "no read here is sure to get past the node's cache"
 
 /* seconds.c. Of a load. */

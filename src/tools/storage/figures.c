@@ -23,9 +23,9 @@ static const struct labels *path_labels(const struct storage_capture *capture,
 }
 
 /* The conditions of a step's transfers. */
-static const struct labels *storage_step_labels(const struct storage_capture *capture,
-                                                const struct storage_step *step,
-                                                const char *pattern)
+const struct labels *storage_step_labels(const struct storage_capture *capture,
+                                         const struct storage_step *step,
+                                         const char *pattern)
 {
     struct reading *reading = capture->reading;
     int64_t block = json_get_integer(step->work, "block", -1),
