@@ -21,7 +21,7 @@ if(SHAKEDOWN_WERROR)
 endif()
 if(SHAKEDOWN_SANITIZE)
   add_compile_definitions(SHAKEDOWN_SANITIZE)
-  add_compile_options(-O1 -g -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(-Og -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -15,6 +15,20 @@ VERDICT_STATUS = {"accept": 0, "reject": 1, "conditional": 3, "hold": 4}
 SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
+def pytest_addoption(parser):
+    text = "run only the last case of each parametrised test, but all of tests/fuzz"
+    parser.addoption("--one-case", action="store_true", help=text)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("one_case"):
+        cases = {}
+        for item in items:
+            is_whole = item.path.parent.name == "fuzz" or item.get_closest_marker("lengthy")
+            cases[item.nodeid if is_whole else (item.path, item.originalname)] = item
+        items[:] = cases.values()
+
+
 class Shakedown:
     """Runs the executable in a folder of the test's own."""
 

@@ -33,9 +33,11 @@ static void print_row(struct buffer *out, char kind, const double *values, size_
 
 static double count_until(struct sim_trickle *trickle, double at_s)
 {
-    for (; trickle->next_s <= at_s; trickle->count++)
+    while (trickle->next_s <= at_s) {
         trickle->next_s -=
             trickle->mean_gap_s * log(1 - sim_random_between(&trickle->random, 0, 1));
+        trickle->count++;
+    }
     return trickle->count;
 }
 

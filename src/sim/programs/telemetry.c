@@ -31,7 +31,7 @@ static void tell_xid(struct sampler *sampler, int64_t until_ms, struct buffer *o
     const struct sim_mishap *xid = mishap_of(sampler, SIM_XID);
     long long ms = xid ? llround(1e3 * (xid->from_s - sampler->began_s)) : -1;
     struct sim_capture capture = {.out = out};
-    if (ms > sampler->printed_ms && ms <= until_ms) {
+    if (xid && ms > sampler->printed_ms && ms <= until_ms) {
         sim_observe(&capture, "'telemetry': 'xid', 't': %lld, 'part': %d, 'xid': %d",
                     ms, xid->part, SIM_SOAK_XID);
         sim_observe(&capture,

@@ -8,6 +8,7 @@ enum { GAPS_LISTED = 4 };
 static void review_legs(struct review *review, bool is_live)
 {
     const struct soak_account *account = review->account;
+    bool last_failed = false;
     for (size_t i = 0; i < account->legs.count; i++) {
         const struct soak_leg *leg = account->legs.items[i];
         /* It takes the load's reader to find that, which is too slow for a glance. */
@@ -21,12 +22,13 @@ static void review_legs(struct review *review, bool is_live)
             spans_add(review->arena, &review->loaded, account->loaded.items[at],
                       SIZE_MAX);
         VEC_PUSH(review->arena, &review->outcomes, outcome);
+        last_failed = outcome.failure.count > 0;
     }
     const struct soak_leg *last = account_leg(account);
     double until_s = account->now_s;
     if ((last->has_finished || (is_live && !last->is_closed)) &&
         last->until_s - last->progress_s <= account->wait_s &&
-        (is_live || VEC_LAST(&review->outcomes)->failure.count == 0))
+        (is_live || !last_failed))
         until_s = fmax(last->progress_s, last->fresh_s);
     if (account->loaded.count)
         spans_add(review->arena, &review->whole,
