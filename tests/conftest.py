@@ -16,7 +16,7 @@ SANITIZERS = {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
 
 def pytest_addoption(parser):
-    text = "run only the last case of each parametrised test, but all of tests/fuzz"
+    text = "run only the first case of each parametrised test, but all of tests/fuzz"
     parser.addoption("--one-case", action="store_true", help=text)
 
 
@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(config, items):
         cases = {}
         for item in items:
             is_whole = item.path.parent.name == "fuzz" or item.get_closest_marker("lengthy")
-            cases[item.nodeid if is_whole else (item.path, item.originalname)] = item
+            cases.setdefault(item.nodeid if is_whole else (item.path, item.originalname), item)
         items[:] = cases.values()
 
 
