@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -240,12 +241,16 @@ def test_a_cancelled_job_blames_nothing(canary):
     ) as run:
         wait_for(canary.loads)
         family = [run.pid]
-        for pid in family:
-            family += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
         run.send_signal(signal.SIGSTOP)
-        for pid in family:
-            os.kill(pid, signal.SIGTERM)
-        run.send_signal(signal.SIGCONT)
+        try:
+            for pid in family:
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    family += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
+            for pid in family:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+        finally:
+            run.send_signal(signal.SIGCONT)
         assert run.communicate()[0].startswith(b"not-tested: ") and run.returncode == 4
 
 

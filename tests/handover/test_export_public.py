@@ -55,6 +55,7 @@ def demo(tmp_path_factory):
     return sd, result, b"\n".join(before.values()).decode()
 
 
+@pytest.mark.lengthy
 def test_no_identifier_of_the_demo_is_left(demo):
     _, result, original = demo
     private = identifiers_of(original) | {"sim0", "sim[", "jmarlowe", "moonshot-9"}

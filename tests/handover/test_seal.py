@@ -49,6 +49,7 @@ def test_standard_tools_confirm_a_package_whatever_its_names(sd):
     assert package.verify()["integrity"]["files"] == len(files) - 2
 
 
+@pytest.mark.lengthy
 def test_a_simulated_campaign_verifies_and_says_so(sd):
     package = Package(sd)
     package.path.rename(sd.folder / "unused")

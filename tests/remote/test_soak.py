@@ -84,8 +84,8 @@ def test_a_soak_outlives_an_agent_and_its_controller_and_names_a_slowed_link(sd,
         kill(hosts, "n2", " agent")
         wait_for(lambda: is_loaded(sd, 2), 300)
     with controller(hosts, args) as resumed:
-        wait_for(lambda: is_loaded(sd, 3) and watched(sd) > SECONDS / 2, SECONDS + 300)
-        hosts.run("n2", *"tc qdisc add dev eth0 root tbf rate 4mbit burst 32k latency 2s".split())
+        wait_for(lambda: is_loaded(sd, 3) and watched(sd) > 0.4 * SECONDS, SECONDS + 300)
+        hosts.run("n2", *"tc qdisc add dev eth0 root tbf rate 8mbit burst 32k latency 2s".split())
         try:
             verdict = verdict_of(resumed)
         finally:

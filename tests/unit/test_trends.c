@@ -306,6 +306,20 @@ UNIT_TEST(a_slowed_link_is_named_and_not_its_victims)
     assert_cause("n1", "errors");
 }
 
+UNIT_TEST(restarts_of_the_load_do_not_hide_a_slowed_link)
+{
+    make_healthy(2, 1);
+    bend(&course.rate, HALF, HALF, 0.1, 0);
+    bend(port(1, PORT_WAITS), HALF, HALF, 1, 20000);
+    for (int bin = HALF + 8; bin < BINS; bin++) {
+        if (bin % 3) {
+            course.rate.bins[bin] = NAN;
+            port(1, PORT_WAITS)->bins[bin] = 0;
+        }
+    }
+    assert_cause("n1", "waits");
+}
+
 UNIT_TEST(a_hot_gpu_a_hot_node_and_a_warm_room_are_told_apart)
 {
     make_healthy(4, GPUS);
@@ -372,6 +386,7 @@ int main(void)
         cmocka_unit_test(a_leak_shows_under_a_sawtooth_late_and_across_a_restart),
         cmocka_unit_test(checkpoints_slow_down_but_one_slow_save_is_no_trend),
         cmocka_unit_test(a_slowed_link_is_named_and_not_its_victims),
+        cmocka_unit_test(restarts_of_the_load_do_not_hide_a_slowed_link),
         cmocka_unit_test(a_hot_gpu_a_hot_node_and_a_warm_room_are_told_apart),
         cmocka_unit_test(what_moved_at_another_time_is_not_named),
         cmocka_unit_test(a_dip_has_a_cause_though_it_is_no_decline),

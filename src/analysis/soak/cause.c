@@ -143,7 +143,13 @@ static move_list moves_of(struct inquiry *q, const struct signal *signal)
     move_list moves = {0};
     VEC_EACH(part, &parts) {
         struct move move = {part};
-        if (measure(signal, q->fall, part->series, &move))
+        struct soak_series series = *part->series;
+        /* Nothing waits or is sent again while the load does not run. */
+        for (size_t bin = 0; bin < COURSE_BINS; bin++)
+            if (signal->victims_show_it && signal->kind == PART_PORT &&
+                isnan(q->course->rate.bins[bin]))
+                series.bins[bin] = NAN;
+        if (measure(signal, q->fall, &series, &move))
             VEC_PUSH(&q->scratch, &moves, move);
     }
     return moves;
