@@ -80,7 +80,10 @@ def over_ssh(args: argparse.Namespace, folder: Path) -> dict[str, bool]:
         f"the first is {survey / peer:.2f} times that, and a step {peer / step:.1f} times faster"
     )
     print(f"  pdsh true                    {peer:6.3f} s  {ratios}")
-    return {"a later step is faster than pdsh": step < peer}
+    return {
+        "the first step takes at most 2.5 times pdsh's time": survey <= 2.5 * peer,
+        "a later step is 20 times faster than pdsh": 20 * step <= peer,
+    }
 
 
 def local_agents(build: Path, count: int, folder: Path) -> None:

@@ -33,7 +33,8 @@ def seconds_to_open(browser: Browser, page: Path) -> float:
 
 
 def make_folder(executable: Path, nodes: int, folder: Path) -> Path:
-    cost = measure([executable, "demo", f"--nodes={nodes}", "--out", folder], folder.parent)
+    demo = [executable, "demo", f"--nodes={nodes}", "--stages=1,2,3,4,5"]
+    cost = measure([*demo, "--out", folder], folder.parent)
     size = sum(path.stat().st_size for path in folder.rglob("*"))
     print(
         f"demo of {nodes} nodes: {cost.cpu_seconds:.0f} s of CPU, {cost.mib:.0f} MiB, "

@@ -29,7 +29,7 @@ MEASURED_ON_NODES = 64
 # The value, its unit, and what it is. docs/time-to-verdict.md has the sources.
 Inputs = dict[str, tuple[float, str, str]]
 MEASURED: Inputs = {
-    "connect": (3.04, "s", "login and copy, for each 64 nodes"),
+    "connect": (9.0, "s", "login and copy, for each 64 nodes"),
     "step": (0.155, "s", "starting a step and storing its output, for each 64 nodes"),
     "inventory": (0.036, "s", "for each GPU"),
     "gpu_probe": (4.6, "s", "a GPU probe, beyond its load"),
