@@ -33,7 +33,7 @@ def seconds_to_open(browser: Browser, page: Path) -> float:
 
 
 def make_folder(executable: Path, nodes: int, folder: Path) -> Path:
-    demo = [executable, "demo", f"--nodes={nodes}", "--stages=1,2,3,4,5"]
+    demo: list[str | Path] = [executable, "demo", f"--nodes={nodes}", "--stages=1,2,3,4,5"]
     cost = measure([*demo, "--out", folder], folder.parent)
     size = sum(path.stat().st_size for path in folder.rglob("*"))
     print(

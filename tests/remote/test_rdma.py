@@ -145,7 +145,7 @@ def test_atomic_bandwidth(guest, sd):
 # The stage begins with the latency of a write.
 @pytest.mark.parametrize("verb", ["read", "send", "atomic"])
 def test_latency(guest, sd, verb):
-    run = guest.pair(sd, f"--latency --op {verb}")
+    run = guest.pair(sd, f"--latency --op {verb} --wait 2m")
     assert (run["status"], run["facts"]["op"]) == ("ok", verb)
     assert run["rdma.latency"] > 1
 
