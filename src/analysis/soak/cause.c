@@ -136,20 +136,27 @@ double cause_late_share(const struct rate_fall *fall, const struct soak_series *
                : 0;
 }
 
+/* Nothing waits or is sent again while the load does not run. */
+static const struct soak_series *under_load(struct inquiry *q,
+                                            const struct soak_series *series)
+{
+    struct soak_series *kept = arena_copy(&q->scratch, series, sizeof *series);
+    for (size_t bin = 0; bin < COURSE_BINS; bin++)
+        if (isnan(q->course->rate.bins[bin]))
+            kept->bins[bin] = NAN;
+    return kept;
+}
+
 static move_list moves_of(struct inquiry *q, const struct signal *signal)
 {
+    bool needs_load = signal->victims_show_it && signal->kind == PART_PORT;
     fleet_parts parts =
         fleet_parts_of(&q->scratch, q->course, signal->kind, signal->series);
     move_list moves = {0};
     VEC_EACH(part, &parts) {
         struct move move = {part};
-        struct soak_series series = *part->series;
-        /* Nothing waits or is sent again while the load does not run. */
-        for (size_t bin = 0; bin < COURSE_BINS; bin++)
-            if (signal->victims_show_it && signal->kind == PART_PORT &&
-                isnan(q->course->rate.bins[bin]))
-                series.bins[bin] = NAN;
-        if (measure(signal, q->fall, &series, &move))
+        if (measure(signal, q->fall,
+                    needs_load ? under_load(q, part->series) : part->series, &move))
             VEC_PUSH(&q->scratch, &moves, move);
     }
     return moves;

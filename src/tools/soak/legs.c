@@ -17,11 +17,12 @@ double member_time(const struct soak_account *account, struct soak_member *membe
                    double ms, const struct piece_line *line)
 {
     const struct soak_leg *leg = account_leg(account);
-    double latest_s = account_time(account, line->at_us), taken_s = leg->piece_s;
+    double latest_s = account_time(account, line->at_us);
     if (!member->has_clock)
-        member->zero_s = fmax(member->zero_s, taken_s - ms / 1e3);
+        member->zero_s = fmax(member->zero_s, leg->piece_s - ms / 1e3);
     member->has_clock = true;
-    double own_s = member->zero_s + ms / 1e3, earliest_s = taken_s - LONGEST_DELAY_S;
+    double own_s = member->zero_s + ms / 1e3,
+           earliest_s = leg->piece_s - LONGEST_DELAY_S;
     own_s = own_s < earliest_s ? earliest_s : own_s;
     return own_s > latest_s ? latest_s : own_s;
 }
