@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/csv.h"
 
+#include <limits.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/text.h"
 
-enum { HEADER_SEARCH_LINES = 100, HEADER_SEARCH_BYTES = 16384, NUMBER_LIMIT = 64 };
+enum { NUMBER_LIMIT = 64 };
 
 static bool looks_like_formula(const char *text)
 {
@@ -107,15 +108,11 @@ bool csv_is_comment(const struct csv *csv, size_t key, size_t width)
 
 /* One that is too wide is a header too, so that its table is refused and not passed
  * over. */
-static bool is_header(const char *line, size_t length, char delimiter,
-                      const char *const *required)
+static bool is_header(char *line, char delimiter, const char *const *required)
 {
-    char copy[HEADER_SEARCH_BYTES], *cell;
+    char *cell;
     struct error ignored;
-    length = length < sizeof copy ? length : sizeof copy - 1;
-    memcpy(copy, line, length);
-    copy[length] = '\0';
-    struct csv row = {.next = copy, .delimiter = delimiter};
+    struct csv row = {.next = line, .delimiter = delimiter};
     unsigned missing = 0;
     for (size_t i = 0; required[i]; i++)
         missing |= 1U << i;
@@ -129,20 +126,53 @@ static bool is_header(const char *line, size_t length, char delimiter,
     return !missing && row.count >= 2;
 }
 
-bool csv_find_header(struct csv *csv, char *text, const char *const *required)
+/* The delimiter that makes the line a header, or 0. */
+static char header_delimiter(struct buffer *copy, const char *line, size_t length,
+                             const char *const *required)
 {
-    for (unsigned line = 1; *text && line <= HEADER_SEARCH_LINES; line++) {
-        size_t length = strcspn(text, "\n");
-        for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
-            if (is_header(text, length, *delimiter, required)) {
-                *csv = (struct csv){
-                    .next = text, .next_line = line, .delimiter = *delimiter};
-                return true;
-            }
-        }
+    for (const char *delimiter = ",;\t|"; *delimiter; delimiter++) {
+        if (!memchr(line, *delimiter, length))
+            continue;
+        buffer_cut(copy, 0);
+        buffer_add(copy, line, length);
+        if (is_header(copy->data, *delimiter, required))
+            return *delimiter;
+    }
+    return '\0';
+}
+
+/* `word` is in lower case. Much faster than parsing each line of a long log. */
+static bool mentions(const char *line, size_t length, const char *word)
+{
+    size_t size = strlen(word);
+    for (size_t i = 0; i + size <= length; i++)
+        if ((line[i] | ' ') == (word[0] | ' ') &&
+            (line[i + size - 1] | ' ') == (word[size - 1] | ' ') &&
+            strncasecmp(line + i, word, size) == 0)
+            return true;
+    return false;
+}
+
+bool csv_find_header_within(struct csv *csv, char *text, const char *const *required,
+                            unsigned lines)
+{
+    struct buffer copy = {0};
+    char delimiter = '\0';
+    for (unsigned line = 1; *text && line <= lines && !delimiter; line++) {
+        size_t length = (size_t)(strchrnul(text, '\n') - text);
+        if (mentions(text, length, required[0]) &&
+            (delimiter = header_delimiter(&copy, text, length, required)))
+            *csv =
+                (struct csv){.next = text, .next_line = line, .delimiter = delimiter};
         text += length + (text[length] != '\0');
     }
-    return false;
+    buffer_release(&copy);
+    return delimiter;
+}
+
+bool csv_find_header(struct csv *csv, char *text, const char *const *required)
+{
+    return csv_find_header_within(csv, text, required, UINT_MAX - 1);
 }
 
 /* The length of a thousands separator at `at`, given the decimal mark. */

@@ -15,10 +15,13 @@ struct csv {
     char *cells[CSV_COLUMN_LIMIT];
 };
 
-/* Find the header: the first of the top 100 lines whose cells, split at a comma,
- * semicolon, tab or bar, include each of the lower-case `required` names in any
- * case. On success the next row read is that header. The text is not changed. */
+/* Find the header: the first line whose cells, split at a comma, semicolon, tab or bar,
+ * include each of the lower-case `required` names in any case. On success the next row
+ * read is that header. The text is not changed. */
 bool csv_find_header(struct csv *csv, char *text, const char *const *required);
+/* The same, among the top lines. */
+bool csv_find_header_within(struct csv *csv, char *text, const char *const *required,
+                            unsigned lines);
 
 /* Read the next row that is neither blank nor Markdown's fence or rule. Returns 1, 0 at
  * the end, or -1. */

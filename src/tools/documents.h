@@ -6,7 +6,8 @@
 #include "tools/streams.h"
 
 /* Parse the one that starts the line at `*index`, and move that past it. NULL if it
- * breaks off; the line at which it does is left, since it may start the next. */
+ * breaks off; the line at which it does is left, since it may start the next. Also NULL
+ * if another follows on its last line, and would be lost. */
 json_t *document_parse(const struct stream *stream, size_t *index, size_t flags);
 
 struct document {
@@ -25,7 +26,7 @@ struct document_format {
     size_t flags; /* jansson's */
 };
 
-/* Read each document that starts a line and is recognised. */
+/* Read each document that starts a line, or follows another, and is recognised. */
 int documents_read(struct reading *reading, const struct stream *stream,
                    const struct document_format *format, struct error *err);
 /* Its run, not yet opened, and incomplete if it has no JSON. */

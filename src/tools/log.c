@@ -145,11 +145,13 @@ static bool has_host_prefixes(const struct log *log)
         size_t length = log_host_length(line->text), name;
         if (!length)
             continue;
-        const char *rest = text_skip_space(line->text + length + 1);
+        const char *after = text_skip_space(line->text + length + 1), *rest = after;
         while ((length = launcher_prefix(rest, &name)))
             rest = text_skip_space(rest + length);
+        /* "results: {" is a line of perftest's old JSON. */
         if (*rest == '#' || text_starts(rest, "-----") ||
-            text_starts(rest, "size(B)") || text_starts(rest, "{\""))
+            text_starts(rest, "size(B)") ||
+            text_starts(rest, rest > after ? "{" : "{\""))
             return true;
     }
     return false;

@@ -11,6 +11,7 @@
 #include "evidence/catalogue.h"
 #include "tools/tool.h"
 
+enum { TOP_LINES = 100 };
 enum { METRIC, VALUE, UNIT, REQUIRED_COUNT };
 static const char *const required[] = {"metric", "value", "unit", NULL};
 
@@ -37,11 +38,20 @@ struct table {
     char mark; /* the decimal mark, or 0 if the file shows both */
 };
 
-static bool recognise(const char *text)
+/* At the top, a header without `unit` is ours too, so that it is refused and not passed
+ * over. Further down it is rather a summary in some program's log. */
+static bool find_header(struct csv *csv, char *text)
 {
     static const char *const near_enough[] = {"metric", "value", NULL};
+    return csv_find_header_within(csv, text, required, TOP_LINES) ||
+           csv_find_header_within(csv, text, near_enough, TOP_LINES) ||
+           csv_find_header(csv, text, required);
+}
+
+static bool recognise(const char *text)
+{
     struct csv csv;
-    return csv_find_header(&csv, (char *)text, near_enough);
+    return find_header(&csv, (char *)text);
 }
 
 static int read_header(struct table *table, struct error *err)
@@ -296,10 +306,10 @@ static int read_rows(struct table *table, struct run *run, struct error *err)
 
 static int read_table(struct reading *reading, struct error *err)
 {
-    static const char *const near_enough[] = {"metric", "value", NULL};
     struct table table = {.reading = reading};
-    if (!csv_find_header(&table.csv, reading->text, required))
-        csv_find_header(&table.csv, reading->text, near_enough);
+    find_header(&table.csv, reading->text);
+    /* A log that a folder holds must open, whatever stands far down in it. */
+    bool must_open = reading->source->sequence > 0 && table.csv.next_line > TOP_LINES;
     struct run *run =
         reading_new_run(reading, reading->source->lines_before + table.csv.next_line);
     run->is_table = true;
@@ -307,10 +317,12 @@ static int read_table(struct reading *reading, struct error *err)
         return -1;
     int result = read_rows(&table, run, err);
     buffer_release(&table.key);
+    unsigned line = reading->source->lines_before + table.csv.line;
+    if (result < 0 && !must_open)
+        return error_wrap(err, "%s:%u", run->file, line);
     if (result < 0)
-        return error_wrap(err, "%s:%u", run->file,
-                          reading->source->lines_before + table.csv.line);
-    if (run->record_count == 0)
+        reading_mark(reading, run, RUN_INCOMPLETE, line, "%s", err->text);
+    else if (run->record_count == 0)
         reading_mark(reading, run, RUN_INCOMPLETE, run->line, "the table has no rows");
     reading_close(reading, run);
     return 0;

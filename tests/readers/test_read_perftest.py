@@ -198,8 +198,3 @@ def test_the_message_rate_shows_the_unit_of_json(sd, form, average, unit):
 def test_json_whose_unit_cannot_be_told_gives_no_figure(sd):
     run = read_one(sd, perftest_json(900.0))
     assert (run["status"], run["measurements"]) == ("incomplete", [])
-
-
-def test_joined_json_is_refused(sd):
-    name = sd.write("both.json", perftest_json() * 2)
-    assert "give each on its own" in sd("parse", name, status=2).stderr

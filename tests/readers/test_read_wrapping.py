@@ -1,13 +1,14 @@
 """What launchers, terminals and editors put around output does not change its result."""
 
 import gzip
+import json
 
 import pytest
 from samples import CSV, HEALTHY, meaning, read, read_each, read_one, values
 
 from logs import nccl_log, perftest_log
 
-LOGS = {name: text for name, text in HEALTHY.items() if "json" not in name}
+LOGS = dict(HEALTHY)
 LOGS["crash"] = nccl_log(gpus=2, ending="crash")
 STAMP = "2026-01-02T03:04:05.123456789"
 LINES = {
@@ -70,6 +71,44 @@ def test_encodings(sd, name):
     results = [meaning(run) for (run,) in read_each(sd, [*texts, *map(SAVED[name], texts)])]
     assert {status for _, status, _, _ in results} == {"ok"}
     assert results[len(texts) :] == results[: len(texts)]
+
+
+def test_no_result_is_lost_under_a_long_banner(sd):
+    banner = "".join(f"Welcome, line {i}\n" for i in range(150))
+    texts = [*HEALTHY.values(), CSV]
+    found = read_each(sd, [*texts, *(banner + text for text in texts)])
+    results = [meaning(run) for (run,) in found]
+    assert results[len(texts) :] == results[: len(texts)]
+
+
+def test_no_result_is_lost_among_joined_files(sd):
+    texts = list(HEALTHY.values())
+    alone = [meaning(run) for (run,) in read_each(sd, texts)]
+    joined = read(sd, "Connection closed.\n".join(2 * texts) + CSV)
+    assert sorted(map(str, map(meaning, joined))) == sorted(
+        map(str, [*alone, *alone, meaning(read_one(sd, CSV))])
+    )
+
+
+@pytest.mark.parametrize("name", ["nccl-json", "perftest-json"])
+def test_a_document_that_has_lost_its_start_is_incomplete(sd, name):
+    assert read_one(sd, HEALTHY[name].removeprefix("{\n"))["status"] == "incomplete"
+
+
+@pytest.mark.parametrize("name", ["nccl-json", "perftest-json"])
+def test_documents_that_share_a_line_are_all_read(sd, name):
+    line = json.dumps(json.loads(HEALTHY[name]))
+    assert list(map(meaning, read(sd, 3 * line))) == 3 * [meaning(read_one(sd, HEALTHY[name]))]
+
+
+def test_a_table_is_found_behind_a_very_long_column_name(sd):
+    table = f"{'x' * 20000},metric,value,unit\n,rdma.bandwidth,187,Gb/s\n"
+    assert values(read_one(sd, table), "rdma.bandwidth") == [187]
+
+
+def test_a_summary_far_down_in_a_log_is_no_table_of_ours(sd):
+    log = nccl_log() + 100 * "\n" + "| Metric | Value |\n| loss | 2.1 |\n"
+    assert meaning(read_one(sd, log)) == meaning(read_one(sd, nccl_log()))
 
 
 def test_a_tag_inside_a_row(sd):

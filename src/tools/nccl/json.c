@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "tools/documents.h"
 #include "tools/nccl/result.h"
 #include "tools/tool.h"
 
@@ -14,9 +15,13 @@
 
 static bool recognise(const char *text)
 {
-    return *text_skip_space(text) == '{' && strstr(text, "\"start_time\"") &&
-           strstr(text, "\"args\"") &&
+    return strstr(text, "\"start_time\"") && strstr(text, "\"args\"") &&
            (strstr(text, "\"nccl_version\"") || strstr(text, "_perf"));
+}
+
+static bool opens(const char *text)
+{
+    return text_starts(text, "{\"") || text_starts(text, "\"start_time\"");
 }
 
 static bool read_figure(const json_t *half, const char *key, struct printed *out)
@@ -88,8 +93,8 @@ static void read_config(struct reading *reading, struct nccl_result *result,
     /* Not maximum_bytes: it is written before it is reduced to fit the GPU. */
 }
 
-static void read_document(struct reading *reading, struct nccl_result *result,
-                          const json_t *root)
+static void read_members(struct reading *reading, struct nccl_result *result,
+                         const json_t *root)
 {
     struct run *run = result->run;
     result->channels.version =
@@ -118,28 +123,48 @@ static void read_document(struct reading *reading, struct nccl_result *result,
         result->program = path_name(args.items[0]);
 }
 
-static int read_json(struct reading *reading, struct error *err)
+static bool may_be_ours(const char *text)
 {
-    unsigned line = reading->source->lines_before + 1;
-    /* Files may have been joined: each document is a run. */
-    for (const char *text = reading->text; *text_skip_space(text) == '{';) {
-        struct nccl_result result;
-        json_error_t problem;
-        nccl_result_init(reading, &result, line);
-        result.run->format = "nccl-tests";
-        json_t *root = json_loads(text, JSON_DISABLE_EOF_CHECK, &problem);
-        if (root)
-            read_document(reading, &result, root);
-        else
-            reading_mark(reading, result.run, RUN_INCOMPLETE, line,
-                         "its JSON is cut short or damaged");
-        int status = nccl_result_finish(reading, &result, err);
-        json_decref(root);
-        if (status < 0 || !root)
-            return status;
-        for (int i = 0; i < problem.position; i++)
-            line += *text++ == '\n';
-    }
+    return document_has_key(text, "\"start_time\"");
+}
+
+static bool is_ours(const json_t *root)
+{
+    const json_t *args = json_object_get(root, "args");
+    const char *program = json_string_value(json_array_get(args, 0));
+    return args && (json_object_get(root, "nccl_version") ||
+                    (program && strstr(program, "_perf")) ||
+                    json_object_get(root, "out_of_bounds"));
+}
+
+static int read_document(struct reading *reading, const struct document *document,
+                         struct error *err)
+{
+    struct nccl_result result;
+    if (document->json && !is_ours(document->json))
+        return 0;
+    nccl_result_init(reading, &result, document->line);
+    result.run->format = "nccl-tests";
+    if (document->json)
+        read_members(reading, &result, document->json);
+    else
+        reading_mark(reading, result.run, RUN_INCOMPLETE, document->line,
+                     "its JSON is cut short or damaged");
+    return nccl_result_finish(reading, &result, err);
+}
+
+static int read_stream(struct reading *reading, const struct stream *stream,
+                       struct error *err)
+{
+    static const struct document_format format = {may_be_ours, read_document};
+    size_t runs = reading->run_count;
+    if (documents_read(reading, stream, &format, err) < 0)
+        return -1;
+    /* Its figures, in a document whose start is lost or stands within a line. */
+    VEC_EACH(line, &stream->lines)
+        if (reading->run_count == runs && document_has_key(line->text, "\"nwrong\""))
+            return read_document(reading, &(struct document){.line = line->number},
+                                 err);
     return 0;
 }
 
@@ -171,10 +196,12 @@ static bool redact(struct buffer *text)
 const struct tool tool_nccl_json = {
     .name = "nccl-tests-json",
     .summary = "nccl-tests -J",
-    .input = TOOL_DOCUMENT,
+    .input = TOOL_LOG,
     .yields = collective_yields,
 
     .recognise = recognise,
-    .read = read_json,
+    .read = streams_read,
     .redact = redact,
+    .opens = opens,
+    .read_stream = read_stream,
 };

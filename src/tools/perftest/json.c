@@ -7,14 +7,15 @@
 #include "tools/perftest/result.h"
 #include "tools/tool.h"
 
+static bool opens(const char *text)
+{
+    text = text_skip_space(text + (*text == '{'));
+    return text_starts(text, "test_info:") || text_starts(text, "\"test_info\"");
+}
+
 static bool recognise(const char *text)
 {
-    text = text_skip_space(text);
-    if (*text != '{')
-        return false;
-    text = text_skip_space(text + 1);
-    return text_starts(text + (*text == '"'), "test_info") ||
-           (strstr(text, "\"test_info\"") && strstr(text, "\"MsgSize\""));
+    return strstr(text, "test_info");
 }
 
 static char *unquote(char *text)
@@ -90,20 +91,16 @@ static void read_results(struct reading *reading, struct perftest_result *result
         VEC_PUSH(&reading->scratch, &result->rows, row);
 }
 
-static int read_json(struct reading *reading, struct error *err)
+static int read_document(struct reading *reading, struct run *run, const char **text,
+                         struct error *err)
 {
-    json_t *root = json_loads(reading->text, 0, NULL);
-    const char *second = text_after(reading->text, "test_info");
-    if (!root && second && strstr(second, "test_info"))
-        return error_set(
-            err,
-            "%s: several of perftest's JSON files are joined here: give each "
-            "on its own",
-            reading->source->file);
+    json_error_t end;
+    json_t *root = json_loads(*text, JSON_DISABLE_EOF_CHECK, &end);
+    const char *rest = root ? *text + end.position : "";
     if (!root)
-        root = load_bare_words(&reading->scratch, reading->text);
-    struct perftest_result result = {
-        reading_new_run(reading, reading->source->lines_before + 1)};
+        root = load_bare_words(&reading->scratch, *text);
+    *text = rest;
+    struct perftest_result result = {run};
     result.run->format = "perftest";
     json_t *info = json_object_get(root, "test_info"), *value;
     const char *key;
@@ -119,12 +116,58 @@ static int read_json(struct reading *reading, struct error *err)
     return status;
 }
 
+/* Gather lines until the braces close, or the next document starts. They are counted
+ * because the old form is no JSON. Returns whether the document is perftest's. */
+static bool take_document(const struct stream *stream, size_t *next,
+                          struct buffer *text)
+{
+    bool is_opened = false;
+    int64_t depth = 0;
+    do {
+        const char *line = stream->lines.items[*next].text;
+        if (is_opened && (*line == '{' || opens(line)))
+            break;
+        is_opened |= opens(line);
+        for (const char *at = line; (at = strpbrk(at, "{}")); at++)
+            depth += *at == '{' ? 1 : -1;
+        buffer_puts(text, line);
+        buffer_putc(text, '\n');
+    } while (++*next < stream->lines.count && depth > 0);
+    const char *whole = buffer_text(text);
+    return (is_opened && (strstr(whole, "_Test") || depth > 0)) ||
+           (strstr(whole, "test_info") && strstr(whole, "MsgSize"));
+}
+
+static int read_stream(struct reading *reading, const struct stream *stream,
+                       struct error *err)
+{
+    struct buffer text = {0};
+    int result = 0;
+    for (size_t next = 0; next < stream->lines.count && result == 0;) {
+        const struct log_line *line = &stream->lines.items[next];
+        buffer_cut(&text, 0);
+        bool may_start = *line->text == '{' || opens(line->text);
+        next += !may_start;
+        const char *rest =
+            may_start && take_document(stream, &next, &text) ? text.data : "";
+        /* Files without a last newline may have been joined. */
+        while (result == 0 && strstr(rest, "test_info"))
+            result = read_document(
+                reading, stream_new_run(reading, stream, line->number), &rest, err);
+    }
+    buffer_release(&text);
+    return result;
+}
+
 const struct tool tool_perftest_json = {
     .name = "perftest-json",
     .summary = "perftest --out_json",
-    .input = TOOL_DOCUMENT,
+    .input = TOOL_LOG,
     .yields = perftest_yields,
 
     .recognise = recognise,
-    .read = read_json,
+    .read = streams_read,
+    .opens = opens,
+    .trims = true,
+    .read_stream = read_stream,
 };
