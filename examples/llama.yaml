@@ -1,5 +1,5 @@
 # A trial against llama.cpp on this machine, with a kill and a restart under load.
-# docs/inference-trial.md has the commands, and the script ./serve that starts the server.
+# docs/inference-probe.md has the commands, and the script ./serve that starts the server.
 version: 1
 name: llama-trial
 cluster: {nodes: localhost}

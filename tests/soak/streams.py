@@ -1,4 +1,4 @@
-"""Writes the stream of a soak, as docs/soak-stream.md has it. Times are seconds.
+"""Writes the stream of a soak, as docs/telemetry.md has it. Times are seconds.
 
 stream = Stream()
 stream.begin()

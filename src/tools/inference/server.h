@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0
- * The server's own account of a run, held against the client's. */
+ * The server's own account of a run, held against the client's. llama.cpp prints six
+ * digits, so from a million tokens on the comparison allows for that. */
 #pragma once
 
 #include "base/json.h"

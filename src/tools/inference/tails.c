@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0
- * Totals and percentiles of an account, over any interval. */
+ * Totals and percentiles of an account, over any interval. To itl and tpot, a request
+ * that was lost adds its time since the first chunk, over its chunks. */
 #include <stdio.h>
 #include <stdlib.h>
 
