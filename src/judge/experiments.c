@@ -95,7 +95,8 @@ static void hold_own_run(struct judge *judge, struct tally *tally,
     if (history_change_since(judge, run->sequence, &sample->view->place->hosts,
                              tally->gate->stages))
         return;
-    tally->touched = tally->needs_repair = true;
+    tally->touched = true;
+    outcome_needs_repair(judge, tally, &sample->view->place->hosts);
     outcome_hold_at(judge, tally, sample,
                     "a run with %s is an experiment, and does not count: take that out "
                     "of the nodes' environment, or declare it under site.env",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "judge/tally.h"
 #include "tools/tool.h"
@@ -220,6 +221,24 @@ static const char *next_command(struct judge *judge, const struct gate *gate)
                : NULL;
 }
 
+void outcome_needs_repair(struct judge *judge, struct tally *tally,
+                          const string_list *hosts)
+{
+    tally->needs_repair = true;
+    list_append(judge->arena, &tally->repair_nodes, hosts);
+}
+
+/* Without --nodes, a repair makes every node's results stale. */
+static const char *repair_command(struct judge *judge, string_list *nodes)
+{
+    struct arena *arena = judge->arena;
+    list_sort_unique(nodes);
+    return arena_printf(
+        arena, "shakedown note %s --repair%s%s REMEDY",
+        text_shell_quote(arena, judge->campaign->name), nodes->count ? " --nodes " : "",
+        nodes->count ? text_shell_quote(arena, hostlist_compress(arena, nodes)) : "");
+}
+
 /* A repair would begin a new soak, and throw away the time that this one has. */
 static bool soak_goes_on(const struct campaign *campaign, const struct gate *gate)
 {
@@ -248,9 +267,9 @@ void outcome_settle(struct judge *judge, struct tally *tally)
         result->next = next_command(judge, gate);
         if (result->next && tally->needs_repair && judge->campaign &&
             !gate->attestable && !soak_goes_on(judge->campaign, gate))
-            result->next = arena_printf(
-                judge->arena, "shakedown note %s --repair REMEDY; %s",
-                text_shell_quote(judge->arena, judge->campaign->name), result->next);
+            result->next =
+                arena_printf(judge->arena, "%s; %s",
+                             repair_command(judge, &tally->repair_nodes), result->next);
     } else if (result->failure_count || stands_in) {
         result->state = STATE_WAIVED;
         result->effect = DECISION_CONDITIONAL;

@@ -229,7 +229,8 @@ static void screen_run(struct judge *judge, struct tally *tally,
                              tally->gate->stages))
         return;
     if (run->status == RUN_INCOMPLETE) {
-        tally->needs_repair |= run->origin != ORIGIN_IMPORTED;
+        if (run->origin != ORIGIN_IMPORTED)
+            outcome_needs_repair(judge, tally, &view->place->hosts);
         outcome_hold(judge, tally, &view->place->hosts, run->file, run->reason_line,
                      "a run is incomplete: %s", run->reason);
         return;
@@ -323,8 +324,9 @@ static void screen_unavailable(struct judge *judge, struct tally *tally,
     outcome_hold_at(judge, tally, sample, "%s is unavailable: %s", group->metric,
                     sample->text);
     tally->gap_count++;
-    tally->needs_repair |= sample->run->run->origin != ORIGIN_IMPORTED &&
-                           !(group->info && (group->info->flags & METRIC_PRIVILEGED));
+    if (sample->run->run->origin != ORIGIN_IMPORTED &&
+        !(group->info && (group->info->flags & METRIC_PRIVILEGED)))
+        outcome_needs_repair(judge, tally, &sample->view->place->hosts);
 }
 
 static void screen_sample(struct judge *judge, struct tally *tally, struct group *group,

@@ -99,9 +99,10 @@ struct tally {
     size_t hold_count,
         gap_count; /* of the holds, those that an optional gate may have */
     double worst_margin;
-    size_t uncovered;  /* failures that no waiver covers */
-    bool rejects;      /* whatever the gate's criticality */
-    bool needs_repair; /* a run of ours left a gap, which no rerun alone fills */
+    size_t uncovered;         /* failures that no waiver covers */
+    bool rejects;             /* whatever the gate's criticality */
+    bool needs_repair;        /* a run of ours left a gap, which no rerun alone fills */
+    string_list repair_nodes; /* where, as far as is known */
     bool touched, evaluated;
 };
 
@@ -212,6 +213,9 @@ bool outcome_attested(struct judge *judge, struct tally *tally,
 /* " with op=... size=..." or "", to tell a group from the gate's others. */
 const char *outcome_group_name(struct judge *judge, const struct tally *tally,
                                const struct group *group);
+/* A run of ours on these hosts left a gap, which no rerun alone fills. */
+void outcome_needs_repair(struct judge *judge, struct tally *tally,
+                          const string_list *hosts);
 void outcome_settle(struct judge *judge, struct tally *tally);
 
 /* screen.c, stale.c: decide what each sample and run is good for. */

@@ -111,7 +111,8 @@ static void show_hints(struct writer *w)
                   writer_hosts(w, &hint->nodes), hint->nodes.count ? ": " : "",
                   hint->text);
         if (hint->next)
-            page_item(&w->page, 2, 11, "", "next: %s", writer_command(w, hint->next));
+            page_item(&w->page, 2, 11, "", "next: %s",
+                      writer_command(w, hint->next, NULL));
     }
 }
 

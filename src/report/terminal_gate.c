@@ -172,7 +172,7 @@ void gate_show_untested(struct writer *w, const struct gate_result *result)
     else if (result->has_worst)
         show_observation(w, &result->worst, result->gate);
     if (result->next)
-        detail(w, "get it", "%s", writer_command(w, result->next));
+        detail(w, "get it", "%s", writer_command(w, result->next, NULL));
     if (text_equal(result->gate->id, "coverage:left-out") && result->holds.count)
         show_way_back(w, &result->holds.items[0]->nodes);
 }

@@ -130,7 +130,7 @@ static void show_batch(struct writer *w, const struct batch *batch)
     if (batch->hold && batch->hold->file)
         detail(w, "", "%s", writer_cite(w, batch->hold->file, batch->hold->line));
     if (batch->next)
-        detail(w, "get it", "%s", writer_command(w, batch->next));
+        detail(w, "get it", "%s", writer_command(w, batch->next, NULL));
 }
 
 void untested_show(struct writer *w)

@@ -43,7 +43,7 @@ static const char *last_launcher(const struct campaign *campaign)
     return text_equal(launcher, "local") ? NULL : launcher;
 }
 
-const char *writer_command(struct writer *w, const char *command)
+const char *writer_command(struct writer *w, const char *command, const char *folder)
 {
     const struct campaign *campaign = w->verdict->campaign;
     const char *words = text_after(command, "shakedown run ");
@@ -53,10 +53,10 @@ const char *writer_command(struct writer *w, const char *command)
     /* Without these it would survey the machine that it is typed on. */
     if (campaign && !campaign->simulated && campaign_is_folder(campaign->name)) {
         const char *launcher = last_launcher(campaign);
-        command = arena_printf(w->arena, "%s%s%s --out %s", command,
-                               launcher ? " --launcher " : "",
-                               launcher ? text_shell_quote(w->arena, launcher) : "",
-                               text_shell_quote(w->arena, campaign->name));
+        command = arena_printf(
+            w->arena, "%s%s%s --out %s", command, launcher ? " --launcher " : "",
+            launcher ? text_shell_quote(w->arena, launcher) : "",
+            folder ? folder : text_shell_quote(w->arena, campaign->name));
     }
     return stage_driver_find((enum stage)stage, w->verdict->contract)
                ? command

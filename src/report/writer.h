@@ -24,8 +24,9 @@ const char *writer_hosts(struct writer *w, const string_list *hosts);
 const char *writer_cite(struct writer *w, const char *file, unsigned line);
 const char *writer_origins(struct writer *w, unsigned origins);
 const char *writer_note(struct writer *w, const struct note *note);
-/* A hint's command, with what a `run` needs to add to this very folder. */
-const char *writer_command(struct writer *w, const char *command);
+/* A hint's command, with what a `run` needs to add to this very folder.
+ * `folder`, unless NULL, is the word that stands for it. */
+const char *writer_command(struct writer *w, const char *command, const char *folder);
 
 /* More on a failure, with the runs behind it; NULL if there is no more to say. */
 const char *writer_cause(struct writer *w, const struct observation *seen);

@@ -162,8 +162,10 @@ def test_a_rerun_fills_a_gap_only_after_the_repair_that_the_verdict_asks_for(sd,
     args = (*contract(sd, LOADS), "--approve")
     sd("run", *args, env=gpus(**gap), status=4)
     advice = sd.verdict("run", *args, env=gpus())["gate"]["wrong"]["next"]
-    assert advice == "shakedown note e --repair REMEDY; shakedown run node --approve"
-    sd("note", "e", "--repair", "Mended", status=0)
+    steps = f"--repair --nodes {HOST} REMEDY; shakedown run node --approve"
+    assert advice == f"shakedown note e {steps}"
+    assert f"shakedown note DIR {steps} --out DIR" in (sd.folder / "e/report.html").read_text()
+    sd("note", "e", "--repair", "--nodes", HOST, "Mended", status=0)
     sd("run", *args, env=gpus(), status=0)
 
 

@@ -198,7 +198,7 @@ static void add_gap(struct draft *d, struct block *table,
             {draft_some(d, &reasons, SHOWN_REASONS, "; "),
              .link = cited ? model_cite(d->model, cited->file, cited->line) : NULL},
             {missing},
-            {draft_portable(d, result->next), .is_code = true}});
+            {draft_command(d, draft_portable(d, result->next)), .is_code = true}});
 }
 
 enum gap_kind { GAP_HOLDS, GAP_BESIDE_FAILURE, GAP_OPTIONAL };

@@ -127,6 +127,13 @@ const char *draft_portable(struct draft *d, const char *text)
     return replace_word(d, text, path_join(d->arena, folder, ""), SAY(d, "%s/", name));
 }
 
+const char *draft_command(struct draft *d, const char *text)
+{
+    return text && text_starts(text, "shakedown ")
+               ? writer_command(&d->writer, text, d->model->folder)
+               : text;
+}
+
 const char *draft_hold(struct draft *d, const struct hold *hold)
 {
     const char *reason = draft_portable(d, hold->reason);

@@ -48,6 +48,8 @@ void draft_add_once(struct draft *d, string_list *list, const char *text);
 const char *draft_hosts(struct draft *d, const string_list *hosts);
 /* The judge names the folder as it was given; a report travels with it. */
 const char *draft_portable(struct draft *d, const char *text);
+/* A next step, with the flags that it needs if it is a `shakedown run`. */
+const char *draft_command(struct draft *d, const char *text);
 const char *draft_hold(struct draft *d, const struct hold *hold);
 const char *draft_layer_owner(struct draft *d, const char *layer);
 const char *draft_owner(struct draft *d, const struct gate_result *result);

@@ -54,7 +54,7 @@ static struct card card_of(struct draft *d, const struct cause *cause, size_t nu
     for (size_t i = 0; i < cause->next.count; i++)
         if (i < SHOWN_SENTENCES || i + 1 == cause->next.count)
             add_field(d, &card, i ? "Then" : "Next",
-                      (struct cell){cause->next.items[i],
+                      (struct cell){draft_command(d, cause->next.items[i]),
                                     .is_code = is_command(cause->next.items[i])});
     if (ids.count)
         add_field(

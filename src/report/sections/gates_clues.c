@@ -75,7 +75,7 @@ static void add_hints(struct draft *d)
                                       {hint->nodes.count ? draft_hosts(d, &hint->nodes)
                                                          : "the cluster"},
                                       {hint->text},
-                                      {hint->next, .is_code = true}});
+                                      {draft_command(d, hint->next), .is_code = true}});
     draft_drop_if_empty(d);
 }
 
