@@ -8,6 +8,10 @@
 #include "base/files.h"
 #include "base/text.h"
 
+/* sshd grows its buffer by copying it, for each packet that it cannot pass on. Sent at
+ * once, an image costs a busy node several times the processor time. */
+enum { PORTION_BYTES = 512 << 10 };
+
 static const char *architecture_of(const struct buffer *bytes)
 {
     Elf64_Ehdr header;
@@ -39,10 +43,16 @@ int bootstrap_load_images(struct site *site, image_list *images, struct error *e
     return 0;
 }
 
-void bootstrap_announce(const struct agent_image *image, struct buffer *out)
+size_t bootstrap_portion(const struct site *site, const struct agent_image *image)
 {
-    buffer_printf(out, "\n@sd-image %s %zu %s\n", image->architecture,
-                  image->bytes.length, image->digest.hex);
+    return site->launcher->is_shared ? image->bytes.length : PORTION_BYTES;
+}
+
+void bootstrap_announce(const struct agent_image *image, size_t portion,
+                        struct buffer *out)
+{
+    buffer_printf(out, "\n@sd-image %s %zu %zu %s\n", image->architecture,
+                  image->bytes.length, portion, image->digest.hex);
 }
 
 const char *bootstrap_address(struct site *site, const char *node)
@@ -56,7 +66,7 @@ const char *bootstrap_address(struct site *site, const char *node)
 
 /* One line with no single quote, backslash or exclamation mark, so that it passes
  * through any login shell. `head` may read too far, which costs nothing: no frame is
- * sent to an agent before it has spoken. */
+ * sent to an agent before it has spoken, and no portion before it is asked for. */
 static const char copy_and_check[] =
     "fail() { [ -z \"$d\" ] || [ -S \"$d/door\" ] || rm -rf \"$d\"; trap - PIPE; "
     "echo; echo \"" BOOTSTRAP_FAILED "$a $1\"; exit 1; }; "
@@ -72,9 +82,12 @@ static const char copy_and_check[] =
     "set TMPDIR to one\"; "
     "trap \"fail interrupted\" HUP INT TERM PIPE; m=$(uname -m); echo; echo "
     "\"" BOOTSTRAP_READY "$a $m\"; "
-    "while read -r w x s h || fail \"the copy was cut short\"; do [ \"$w $x\" = "
+    "while read -r w x s p h || fail \"the copy was cut short\"; do [ \"$w $x\" = "
     "\"@sd-image $m\" ] && break; done; "
-    "e=\"$d/new$$\"; head -c \"$s\" >\"$e\" || fail \"cannot write to $d\"; "
+    "e=\"$d/new$$\"; { while [ \"$s\" -gt \"$p\" ] && head -c \"$p\" >&3; do "
+    "s=$((s - p)); echo " BOOTSTRAP_MORE "; done; "
+    "[ \"$s\" -le \"$p\" ] && head -c \"$s\" >&3; } 3>\"$e\" || fail \"cannot write to "
+    "$d\"; "
     "if command -v sha256sum >/dev/null; then set -- $(sha256sum <\"$e\"); "
     "[ \"$1\" = \"$h\" ] || fail \"the copy does not match its hash\"; fi; "
     "chmod 700 \"$e\"; o=$(\"$e\" --version 2>&1) || fail \"the executable does not "

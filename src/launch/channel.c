@@ -82,36 +82,46 @@ struct channel *channel_open(struct arena *arena, const string_list *argv)
 }
 
 void channel_offer(struct arena *arena, struct channel *channel,
-                   const struct agent_image *image)
+                   const struct agent_image *image, size_t portion)
 {
-    VEC_EACH(sent, &channel->images)
-        if (*sent == image)
+    VEC_EACH(upload, &channel->uploads)
+        if (upload->image == image)
             return;
-    VEC_PUSH(arena, &channel->images, image);
+    VEC_PUSH(arena, &channel->uploads, ((struct upload){image, portion}));
+}
+
+static struct upload *current_upload(const struct channel *channel)
+{
+    return channel->uploads_done < channel->uploads.count
+               ? &channel->uploads.items[channel->uploads_done]
+               : NULL;
 }
 
 bool channel_takes_frames(const struct channel *channel)
 {
-    return !channel->ended && channel->images_done == channel->images.count;
+    return !channel->ended && !current_upload(channel);
 }
 
-/* The offset is 0 before the announcement, and then one more than the bytes sent. */
-static void send_image(struct channel *channel)
+static bool can_send(const struct upload *upload)
 {
-    const struct agent_image *image = channel->images.items[channel->images_done];
-    if (channel->image_offset == 0) {
-        bootstrap_announce(image, &channel->unwritten);
-        channel->image_offset = 1;
+    return upload && (!upload->allowed || upload->sent < upload->allowed);
+}
+
+static void send_image(struct channel *channel, struct upload *upload)
+{
+    const struct buffer *bytes = &upload->image->bytes;
+    if (!upload->allowed) {
+        bootstrap_announce(upload->image, upload->portion, &channel->unwritten);
+        upload->allowed = upload->portion;
         return;
     }
-    size_t sent = channel->image_offset - 1;
-    ssize_t written = send(channel->stream, image->bytes.data + sent,
-                           image->bytes.length - sent, MSG_NOSIGNAL);
-    channel->image_offset += written > 0 ? (size_t)written : 0;
-    if (channel->image_offset - 1 == image->bytes.length) {
+    size_t end = upload->allowed < bytes->length ? upload->allowed : bytes->length;
+    ssize_t written = send(channel->stream, bytes->data + upload->sent,
+                           end - upload->sent, MSG_NOSIGNAL);
+    upload->sent += written > 0 ? (size_t)written : 0;
+    if (upload->sent == bytes->length) {
         buffer_putc(&channel->unwritten, '\n');
-        channel->images_done++;
-        channel->image_offset = 0;
+        channel->uploads_done++;
     }
 }
 
@@ -121,12 +131,21 @@ void channel_flush(struct channel *channel, struct pollfd watched[2])
     if (!channel->ended && buffer_flush(&channel->unwritten, channel->stream) < 0)
         buffer_cut(&channel->unwritten, 0);
     if (!channel->ended && channel->unwritten.length == 0 &&
-        !channel_takes_frames(channel))
-        send_image(channel);
-    bool has_more = channel->unwritten.length || !channel_takes_frames(channel);
+        can_send(current_upload(channel)))
+        send_image(channel, current_upload(channel));
+    bool has_more = channel->unwritten.length || can_send(current_upload(channel));
     watched[0] =
         (struct pollfd){channel->stream, (short)(POLLIN | (has_more ? POLLOUT : 0)), 0};
     watched[1] = (struct pollfd){channel->errors, POLLIN, 0};
+}
+
+static bool take_request(struct channel *channel, const char *line)
+{
+    struct upload *upload = current_upload(channel);
+    if (!upload || !upload->allowed || !text_starts(line, BOOTSTRAP_MORE))
+        return false;
+    upload->allowed += upload->portion;
+    return true;
 }
 
 static void remember(struct channel *channel, const char *line)
@@ -151,7 +170,7 @@ static bool read_stream(struct channel *channel, int which,
     const char *at = data, *line;
     for (size_t left = got > 0 ? (size_t)got : 0;
          (line = line_reader_next(&channel->readers[which], &at, &left));)
-        if (which || !take(context, channel, line))
+        if (which || !(take_request(channel, line) || take(context, channel, line)))
             remember(channel, line);
     return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
 }

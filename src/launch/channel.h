@@ -8,14 +8,20 @@
 #include "evidence/wire.h"
 #include "launch/bootstrap.h"
 
+struct upload {
+    const struct agent_image *image;
+    size_t portion, sent;
+    size_t allowed; /* 0 until it has been announced */
+};
+
 struct channel {
     pid_t pid;
     int stream, errors; /* its standard input and output; its standard error */
     struct line_reader readers[2];
     struct buffer unwritten;
     /* An image goes out when `unwritten` is empty; nothing else does until it has. */
-    VEC(const struct agent_image *) images;
-    size_t images_done, image_offset;
+    VEC(struct upload) uploads;
+    size_t uploads_done;
     char said[400]; /* the last lines that were not ours: why it failed */
     size_t users;   /* nodes that it is the way to */
     bool ended;
@@ -25,9 +31,9 @@ struct channel {
 void channel_allow_many(void);
 /* One that cannot start has ended, and says why. */
 struct channel *channel_open(struct arena *arena, const string_list *argv);
-/* Send an image, unless it has been. */
+/* Send an image, unless it has been, waiting for BOOTSTRAP_MORE after each portion. */
 void channel_offer(struct arena *arena, struct channel *channel,
-                   const struct agent_image *image);
+                   const struct agent_image *image, size_t portion);
 bool channel_takes_frames(const struct channel *channel);
 
 /* Write what can be, and say what to poll for. */

@@ -181,7 +181,8 @@ static void offer_image(struct fleet *fleet, struct peer *peer,
     peer->spoke = true;
     VEC_EACH(image, &fleet->images) {
         if (strcmp(image->architecture, architecture) == 0) {
-            channel_offer(fleet->arena, peer->channel, image);
+            channel_offer(fleet->arena, peer->channel, image,
+                          bootstrap_portion(fleet->site, image));
             return;
         }
     }
