@@ -1,13 +1,15 @@
 """What the benchmarks share: paths, timing, the probes' results, and the word on targets."""
 
 import json
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,6 +17,7 @@ from typing import Any, NoReturn
 Run = dict[str, Any]
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
+BED = ROOT / "tests/remote/bed/hosts.sh"
 # bench/run tells a missed target from a failure by a line that begins so.
 MISSED = "target MISSED: "
 
@@ -67,6 +70,18 @@ def measure(command: Sequence[str | Path], folder: Path, repeats: int = 1) -> Co
                 sys.exit(f"{command[0]} exited with {result.returncode}: {errors}")
         wall, cpu = statistics.median(seconds), statistics.median(cpu_seconds)
         return Cost(wall, cpu, peak_kib / 1024, result.returncode, output.read_text(), errors)
+
+
+@contextmanager
+def ssh_hosts(count: int) -> Iterator[Path]:
+    """`head` and n1 to nCOUNT, in network namespaces, with a folder that they all see."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        os.environ["TESTBED"] = f"{name}/bed"
+        try:
+            subprocess.run([BED, "up", str(count)], check=True)
+            yield Path(name)
+        finally:
+            subprocess.run([BED, "down"], check=True)
 
 
 def compile_c(source: str, program: Path, *flags: str) -> None:

@@ -8,17 +8,14 @@ Needs GNU time. The ssh hosts are network namespaces of this machine.
 
 import argparse
 import json
-import os
 import resource
 import shutil
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Cost, absolute, conclude, measure
+from harness import BED, Cost, absolute, conclude, measure, ssh_hosts
 
-BED = ROOT / "tests/remote/bed/hosts.sh"
 LATER_STEPS = 20
 CONTRACT = """\
 version: 1
@@ -102,15 +99,10 @@ def main() -> None:
     for option, usual in [("hosts", 64), ("agents", 1024), ("repeats", 5)]:
         parser.add_argument(f"--{option}", type=int, default=usual)
     args = parser.parse_args()
+    with ssh_hosts(args.hosts) as folder:
+        targets = over_ssh(args, folder)
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
-        os.environ["TESTBED"] = str(folder / "bed")
-        try:
-            subprocess.run([BED, "up", str(args.hosts)], check=True)
-            targets = over_ssh(args, folder)
-        finally:
-            subprocess.run([BED, "down"], check=True)
-        local_agents(args.build, args.agents, folder)
+        local_agents(args.build, args.agents, Path(name))
     conclude(targets)
 
 

@@ -1,6 +1,5 @@
-"""fio, IOR and mdtest across hosts. The last test needs the real IOR on the PATH."""
+"""fio, and stand-ins for IOR and mdtest, across hosts. bench/against_ior.py runs the real ones."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -47,13 +46,3 @@ def test_ior_and_mdtest_span_the_nodes_under_srun(sd, slurm):
     assert sorted(each["host"] for each in ranks) == sorted(2 * NODES)
     assert {Path(each["folder"]).parent.name for each in ranks} == {ODD}
     assert f"-w -e -r -R -C -F -l random -G 1 -t {MIB} -b {MIB} -o data" in ranks[0]["flags"]
-
-
-@pytest.mark.lengthy
-@pytest.mark.skipif(not shutil.which("ior"), reason="IOR is not installed")
-def test_the_real_ior_and_mdtest_span_the_nodes_under_mpirun(sd, hosts):
-    network = ["--mca", "btl_tcp_if_include", "10.77.0.0/24", "--mca", "pml", "ob1"]
-    network += ["--mca", "btl", "tcp,self", "--mca", "mpi_yield_when_idle", "1"]
-    options = {"nodes": NODES, "hosts": hosts, "collectives": {"options": network}}
-    verdict = run(sd, "ior", ["write", "read", "metadata"], flags=SSH, **options)
-    assert verdict["verdict"] == "accept", verdict
