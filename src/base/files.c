@@ -166,6 +166,11 @@ int file_write(const char *path, const void *data, size_t length, struct error *
     char draft[PATH_MAX];
     if (snprintf(draft, sizeof draft, "%s.partial", path) >= (int)sizeof draft)
         return error_set(err, "cannot write %s: the path is too long", path);
+    /* As root, the rename would replace /dev/null or /dev/stdout itself. */
+    struct stat info;
+    if ((stat(path, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode)) ||
+        (strncmp(path, "/dev/std", strlen("/dev/std")) == 0))
+        return error_set(err, "cannot write %s: it is no regular file", path);
     int result = file_write_at(draft, 0, data, length, err);
     if (result == 0 && rename(draft, path) < 0)
         result = fail(err, "write", path);

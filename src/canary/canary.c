@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The subjects of a canary, and what is said of them. */
 
-#include <string.h>
-#include <strings.h>
-
 #include "base/text.h"
 #include "canary/look.h"
 
@@ -37,31 +34,6 @@ bool canary_ignores(const struct canary *canary, const char *metric)
     return false;
 }
 
-/* One of the two may lack its domain. */
-static bool is_same_host(const char *a, const char *b)
-{
-    size_t length = strlen(a) < strlen(b) ? strlen(a) : strlen(b);
-    return strncasecmp(a, b, length) == 0 &&
-           (a[length] == b[length] || a[length] == '.' || b[length] == '.');
-}
-
-/* NULL also if the name fits several. */
-static const struct node_print *find_known(const struct fingerprint *baseline,
-                                           const char *name)
-{
-    const struct node_print *found = fingerprint_node(baseline, name);
-    if (found)
-        return found;
-    VEC_EACH(node, &baseline->nodes) {
-        if (!is_same_host((*node)->name, name))
-            continue;
-        if (found)
-            return NULL;
-        found = *node;
-    }
-    return found;
-}
-
 double subject_known_gpus(const struct subject *node)
 {
     for (size_t i = 0; node->known && i < node->known->traits.count; i++)
@@ -83,7 +55,8 @@ int canary_open(struct canary *canary, const string_list *nodes, struct error *e
                          path);
     VEC_EACH(name, nodes) {
         struct subject *node = ARENA_NEW(arena, struct subject);
-        *node = (struct subject){*name, find_known(&canary->baseline, *name)};
+        *node =
+            (struct subject){*name, fingerprint_find_node(&canary->baseline, *name)};
         VEC_PUSH(arena, &canary->nodes, node);
         map_put(arena, &canary->nodes_by_name, *name, node);
         if (!node->known) {

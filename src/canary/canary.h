@@ -32,7 +32,7 @@ struct rate {
     const struct labels *labels; /* its part and conditions */
     double baseline;             /* NAN if there is none to compare with */
     VEC(double) readings;
-    size_t misses;
+    size_t misses, clear_misses; /* the second: beyond the baseline's noise */
 };
 
 struct seen_gpu {

@@ -31,9 +31,6 @@ static const char *const capacities[] = {"gpu.count",
 static const char *const links[] = {"port.state", "port.physical_state", "nic.state",
                                     "imex.state", "imex.status",         NULL};
 static const char *const working[] = {"active", "linkup", "up", "ready", NULL};
-/* Memory that was given up, after an error that the driver has dealt with. */
-static const char *const wear[] = {"gpu.ecc_uncorrected_lifetime", "gpu.retired_pages",
-                                   "gpu.remapped_uncorrected", NULL};
 /* A canary that cannot see these has not done its work. */
 static const char *const essentials[] = {"gpu.*", "driver.version", "port.*", NULL};
 
@@ -109,6 +106,20 @@ static bool is_essential(const struct trait *trait)
            (trait->kind != TRAIT_COUNTER || !class_is_waivable(info->class));
 }
 
+/* A container has interfaces of its own, so one is missed only beside its old peers. */
+static bool is_lost_interface(const struct look *look, const struct trait *trait)
+{
+    bool sees_peer = false;
+    if (!text_equal(trait->metric, "nic.state") || !text_equal(trait->text, "up") ||
+        look->canary->request.only_visible)
+        return false;
+    VEC_EACH(record, &look->records)
+        sees_peer |= text_equal(record->metric, trait->metric) &&
+                     record->kind == VALUE_TEXT &&
+                     reference_find(look, record->metric, record->labels);
+    return sees_peer;
+}
+
 /* Of a load, only the link of a GPU that it took is missed here. */
 static void take_unmeasured(struct look *look, const struct trait *trait,
                             string_list *unseen)
@@ -120,7 +131,10 @@ static void take_unmeasured(struct look *look, const struct trait *trait,
         if (trait->kind == TRAIT_FIGURE || !wrong || wrong->kind != VALUE_NUMBER)
             return;
     }
-    if (is_essential(trait))
+    if (is_lost_interface(look, trait))
+        REMARK(look, CANARY_CHANGED, "%s: it was up, and is gone or has another name",
+               labels_describe(look->arena, trait->part));
+    else if (is_essential(trait))
         VEC_PUSH(look->arena, unseen, trait->metric);
     else if (trait->kind != TRAIT_COUNTER &&
              !list_has(&look->subject->uncompared, trait->metric))
@@ -138,8 +152,7 @@ static enum canary_state state_of(const struct shift *shift)
     case SHIFT_SETTING:
         return is_loss(shift) ? CANARY_FAULT : CANARY_CHANGED;
     case SHIFT_COUNTER:
-        return text_index(shift->before->metric, wear) >= 0 ? CANARY_CHANGED
-                                                            : CANARY_HEALTHY;
+        return trait_is_scar(shift->before) ? CANARY_CHANGED : CANARY_HEALTHY;
     default:
         return CANARY_CHANGED;
     }

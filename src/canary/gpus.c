@@ -33,15 +33,17 @@ static void list_gpus(struct look *look)
         const char *index = labels_get(record->labels, "gpu");
         if (!index || !text_equal(record->metric, "gpu.uuid"))
             continue;
-        if (record->kind == VALUE_TEXT)
-            VEC_PUSH(&pool->arena, &look->subject->gpus,
-                     (struct seen_gpu){pool_intern(pool, index),
-                                       pool_intern(pool, record->text)});
-        else if (text_has_any(record->text, broken))
+        if (record->kind == VALUE_TEXT) {
+            if (!look->subject->was_loaded)
+                VEC_PUSH(&pool->arena, &look->subject->gpus,
+                         (struct seen_gpu){pool_intern(pool, index),
+                                           pool_intern(pool, record->text)});
+        } else if (text_has_any(record->text, broken)) {
             REMARK(look, CANARY_FAULT, "gpu=%s: %s", index, record->text);
-        else if (!look->canary->request.is_passive ||
-                 look->canary->request.only_visible)
+        } else if (!look->canary->request.is_passive ||
+                   look->canary->request.only_visible) {
             REMARK(look, CANARY_UNTESTED, "gpu=%s: %s", index, record->text);
+        }
     }
 }
 
@@ -97,6 +99,11 @@ static bool may_load(struct look *look)
         may &= is_there;
     }
     VEC_EACH(gpu, &look->subject->gpus) {
+        const char *flip = look->canary->request.flip;
+        if (flip && !gpu_is_chosen(look->canary, gpu) &&
+            integer_after(flip, "") == integer_after(gpu->index, ""))
+            REMARK(look, CANARY_UNTESTED,
+                   "gpu=%s: --only leaves it out, so no bit is flipped", gpu->index);
         const struct record *used = look_record(look, "gpu.memory_used", gpu->index);
         if (used && used->kind == VALUE_NUMBER && used->number <= TASK_BUSY_MIB)
             continue;
@@ -115,6 +122,8 @@ void gpus_survey(struct look *look)
     const struct canary_request *request = &look->canary->request;
     struct subject *node = look->subject;
     list_gpus(look);
+    if (node->was_loaded)
+        return;
     bool is_jobs_share = request->job_gpus > 0 &&
                          request->job_gpus == (int64_t)node->gpus.count &&
                          (double)request->job_gpus < subject_known_gpus(node);

@@ -13,7 +13,14 @@ enum { BEST_BYTES = 1 << 30, UNCOMPARED_BYTES = 8 << 20 };
 /* NCCL takes longer to connect many nodes than a GPU takes to answer. */
 enum { WAITS_TO_CONNECT = 4 };
 
-static bool is_candidate(const struct trait *trait, size_t nodes)
+typedef VEC(const struct trait *) trait_list;
+
+static int64_t size_of(const struct trait *trait)
+{
+    return labels_integer(trait->conditions, "size", 0);
+}
+
+static bool is_candidate(const struct trait *trait, size_t nodes, int64_t ranks)
 {
     const struct labels *conditions = trait->conditions;
     const char *algorithm = labels_get(conditions, "algorithm");
@@ -24,53 +31,66 @@ static bool is_candidate(const struct trait *trait, size_t nodes)
            !labels_get(conditions, "load") &&
            !text_equal(labels_get(conditions, "party"), "supplier") &&
            labels_integer(conditions, "nodes", 0) == (int64_t)nodes &&
-           labels_integer(conditions, "size", 0) > 0;
-}
-
-static int64_t size_of(const struct trait *trait)
-{
-    return labels_integer(trait->conditions, "size", 0);
-}
-
-/* Other groups of as many nodes may have been placed better, so the slowest counts. */
-static void offer(const struct trait **best, const struct node_print *print,
-                  size_t nodes)
-{
-    for (size_t i = 0; print && i < print->traits.count; i++) {
-        const struct trait *trait = &print->traits.items[i];
-        if (!is_candidate(trait, nodes))
-            continue;
-        if (!*best ||
-            (size_of(trait) == size_of(*best) ? trait->value < (*best)->value
-                                              : llabs(size_of(trait) - BEST_BYTES) <
-                                                    llabs(size_of(*best) - BEST_BYTES)))
-            *best = trait;
-    }
+           labels_integer(conditions, "ranks", ranks) == ranks && size_of(trait) > 0;
 }
 
 /* A pair's figure is kept with each of its nodes. */
-static const struct trait *find_figure(const struct canary *canary,
-                                       const string_list *nodes)
+static trait_list find_candidates(struct canary *canary, const string_list *nodes)
 {
-    const struct trait *best = NULL;
-    offer(&best, &canary->baseline.fabric, nodes->count);
+    struct arena *arena = &canary->pool.arena;
+    VEC(const struct node_print *) prints = {0};
+    trait_list found = {0};
+    int64_t ranks = 0;
+    VEC_PUSH(arena, &prints, &canary->baseline.fabric);
     VEC_EACH(name, nodes) {
         const struct subject *node = map_get(&canary->nodes_by_name, *name);
-        offer(&best, node->known, nodes->count);
+        ranks += (int64_t)node->gpus.count;
+        if (node->known)
+            VEC_PUSH(arena, &prints, node->known);
     }
-    return best;
+    VEC_EACH(print, &prints)
+        VEC_EACH(trait, &(*print)->traits)
+            if (is_candidate(trait, nodes->count, ranks))
+                VEC_PUSH(arena, &found, trait);
+    return found;
+}
+
+/* Other groups of as many nodes may have been placed better, so the slowest counts. */
+static void keep_slowest(struct pool *pool, struct node_print *known,
+                         struct trait figure)
+{
+    figure.part = labels_none(pool);
+    VEC_EACH(kept, &known->traits) {
+        if (kept->conditions != figure.conditions)
+            continue;
+        *kept = figure.value < kept->value ? figure : *kept;
+        return;
+    }
+    VEC_PUSH(&pool->arena, &known->traits, figure);
+}
+
+/* A figure for each set of conditions, since only the run tells which will hold.
+ * Returns the size of them all. */
+static int64_t choose_figures(struct canary *canary, const string_list *nodes,
+                              struct node_print *known)
+{
+    trait_list candidates = find_candidates(canary, nodes);
+    int64_t size = candidates.count ? size_of(candidates.items[0]) : UNCOMPARED_BYTES;
+    VEC_EACH(trait, &candidates)
+        if (llabs(size_of(*trait) - BEST_BYTES) < llabs(size - BEST_BYTES))
+            size = size_of(*trait);
+    VEC_EACH(trait, &candidates)
+        if (size_of(*trait) == size)
+            keep_slowest(&canary->pool, known, **trait);
+    return size;
 }
 
 int group_plan(struct canary *canary, const string_list *nodes, task_list *tasks,
                struct error *err)
 {
     struct arena *arena = &canary->pool.arena;
-    const struct trait *figure = find_figure(canary, nodes);
     struct node_print *known = ARENA_NEW(arena, struct node_print);
-    if (figure) {
-        VEC_PUSH(arena, &known->traits, *figure);
-        known->traits.items->part = labels_none(&canary->pool);
-    }
+    int64_t size = choose_figures(canary, nodes, known);
     canary->group = ARENA_NEW(arena, struct subject);
     *canary->group = (struct subject){hostlist_compress(arena, nodes), known,
                                       .is_group = true, .may_load = true};
@@ -79,7 +99,7 @@ int group_plan(struct canary *canary, const string_list *nodes, task_list *tasks
         return -1;
     struct sweep sweep = {"all_reduce", .repeats = 1};
     struct collective_job job = {"canary", *nodes};
-    VEC_PUSH(arena, &sweep.sizes, figure ? size_of(figure) : UNCOMPARED_BYTES);
+    VEC_PUSH(arena, &sweep.sizes, size);
     VEC_PUSH(arena, &job.sweeps, sweep);
     contract->collectives.wait_ms = WAITS_TO_CONNECT * canary->request.deadline_ms;
     engine_plan(arena, contract, &job, tasks);

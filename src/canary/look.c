@@ -161,8 +161,9 @@ static bool tell_untested_gpus(struct look *look, bool has_ended_well)
                "gpu=%s: %s", gpu->index, reason);
         is_whole = false;
     }
+    const struct record *shared = look_record(look, look->check->wrong, NULL);
     if (is_whole && look->subject->is_group &&
-        !look_record(look, look->check->wrong, NULL)) {
+        !(shared && shared->kind == VALUE_NUMBER)) {
         REMARK(look, CANARY_UNTESTED, "its data was not checked");
         return false;
     }
@@ -172,10 +173,18 @@ static bool tell_untested_gpus(struct look *look, bool has_ended_well)
 /* The readers say more than a gate does, such as what an Xid means. */
 static void tell_findings(struct look *look)
 {
-    VEC_EACH(run, &look->runs)
-        VEC_EACH(finding, &(*run)->findings)
-            if (finding->severity <= SEVERITY_P2)
+    /* As grave as a remapping that failed or is pending, but no metric has them. */
+    static const char *const defects[] = {"cannot be repaired", "awaits the repair",
+                                          NULL};
+    bool has_fault = look->subject->state == CANARY_FAULT;
+    VEC_EACH(run, &look->runs) {
+        VEC_EACH(finding, &(*run)->findings) {
+            if (text_has_any(finding->text, defects))
+                REMARK(look, CANARY_FAULT, "%s", finding->text);
+            else if (has_fault && finding->severity <= SEVERITY_P2)
                 REMARK(look, CANARY_HEALTHY, "%s", finding->text);
+        }
+    }
 }
 
 static size_t count_troubles(const struct subject *subject)
@@ -194,7 +203,7 @@ static void examine(struct look *look, const struct turn *turn)
     bool has_ended_well = tell_endings(look, turn), is_whole = has_ended_well;
     if (check->wrong)
         is_whole = tell_untested_gpus(look, has_ended_well);
-    else if (has_ended_well && !subject->was_loaded)
+    else if (has_ended_well)
         gpus_survey(look);
     if (has_ended_well) {
         reference_make(look);
@@ -203,7 +212,7 @@ static void examine(struct look *look, const struct turn *turn)
         changes_of_traits(look);
         rates_take(look);
     }
-    if (subject->state == CANARY_FAULT && !check->wrong)
+    if (!check->wrong)
         tell_findings(look);
     if (is_whole && troubles == count_troubles(subject) &&
         !list_has(&subject->passed, check->name))

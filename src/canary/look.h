@@ -52,7 +52,8 @@ int look_at(struct canary *canary, struct subject *subject, const struct check *
 const struct record *look_record(const struct look *look, const char *metric,
                                  const char *gpu);
 
-/* gpus.c: which GPUs are there, and which of them may be loaded. */
+/* gpus.c: which GPUs are there, and which of them may be loaded; after the loads, only
+ * whether they still answer. */
 void gpus_survey(struct look *look);
 bool gpu_is_chosen(const struct canary *canary, const struct seen_gpu *gpu);
 

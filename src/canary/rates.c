@@ -9,6 +9,8 @@
 
 /* Our own choice. A smaller loss is worth a look, and not a drained node. */
 #define MILD_LOSS 0.10
+/* A larger one is a fault, however noisy the baseline is. */
+#define GROSS_LOSS 0.25
 
 bool rate_is_slow(const struct rate *rate)
 {
@@ -51,23 +53,44 @@ static bool is_slower(const struct look *look, const struct trait *trait)
 /* As the comparison pairs them: with every label the same. */
 static double baseline_of(const struct look *look, const struct rate *rate)
 {
-    const struct trait *known = reference_find(look, rate->metric, rate->labels);
-    return known && known->part->count + known->conditions->count == rate->labels->count
-               ? known->value
-               : NAN;
+    VEC_EACH(node, &look->before.nodes)
+        VEC_EACH(known, &(*node)->traits)
+            if (text_equal(known->metric, rate->metric) &&
+                known->part->count + known->conditions->count == rate->labels->count &&
+                labels_among(known->part, rate->labels) &&
+                labels_among(known->conditions, rate->labels))
+                return known->value;
+    return NAN;
 }
 
-/* A GPU that gave right data and no rate would otherwise pass at any speed. */
-static void tell_missing_rates(struct look *look)
+/* Right data and no rate would otherwise pass at any speed. `gpu` is NULL for a group.
+ */
+static void tell_missing_rate(struct look *look, const char *gpu)
 {
-    VEC_EACH(gpu, &look->subject->gpus) {
-        const struct record *rate = look_record(look, look->check->rate, gpu->index),
-                            *wrong = look_record(look, look->check->wrong, gpu->index);
-        if (wrong && wrong->kind == VALUE_NUMBER &&
-            (!rate || rate->kind != VALUE_NUMBER))
-            REMARK(look, CANARY_UNTESTED, "gpu=%s: %s was not measured", gpu->index,
-                   look->check->rate);
-    }
+    const char *metric = look->check->rate;
+    const struct record *wrong = look_record(look, look->check->wrong, gpu);
+    bool is_missing = !look_record(look, metric, gpu);
+    VEC_EACH(record, &look->records)
+        is_missing |= text_equal(record->metric, metric) &&
+                      text_equal(labels_get(record->labels, "gpu"), gpu) &&
+                      !(record->kind == VALUE_NUMBER && isfinite(record->number));
+    if (is_missing && wrong && wrong->kind == VALUE_NUMBER)
+        REMARK(look, CANARY_UNTESTED, "%s%s%s%s was not measured", gpu ? "gpu=" : "",
+               gpu ? gpu : "", gpu ? ": " : "", metric);
+}
+
+static void tell_uncompared(struct look *look, const struct trait *trait)
+{
+    const struct node_print *known = look->subject->known;
+    if (look->subject->is_group && known->traits.count)
+        REMARK(look, CANARY_UNTESTED,
+               "the baseline has %s under other conditions (%s, and not %s)",
+               trait->metric,
+               labels_describe(look->arena, known->traits.items->conditions),
+               labels_describe(look->arena, trait->conditions));
+    else if (known)
+        REMARK(look, look->subject->is_group ? CANARY_HEALTHY : CANARY_UNTESTED,
+               "the baseline has no %s to compare with", trait->metric);
 }
 
 void rates_take(struct look *look)
@@ -75,18 +98,22 @@ void rates_take(struct look *look)
     const char *metric = look->check->rate;
     if (!metric || canary_ignores(look->canary, metric))
         return;
-    tell_missing_rates(look);
+    if (look->subject->is_group)
+        tell_missing_rate(look, NULL);
+    VEC_EACH(gpu, &look->subject->gpus)
+        tell_missing_rate(look, gpu->index);
     VEC_EACH(trait, &look->now.nodes.items[0]->traits) {
         if (!text_equal(trait->metric, metric) ||
             text_equal(labels_get(trait->conditions, "buffers"), "in-place"))
             continue;
         struct rate *rate = rate_of(look, trait);
+        bool is_clear = is_slower(look, trait);
         VEC_PUSH(&look->canary->pool.arena, &rate->readings, trait->value);
         rate->baseline = baseline_of(look, rate);
-        rate->misses += is_slower(look, trait);
-        if (isnan(rate->baseline) && look->subject->known)
-            REMARK(look, look->subject->is_group ? CANARY_HEALTHY : CANARY_UNTESTED,
-                   "the baseline has no %s to compare with", metric);
+        rate->clear_misses += is_clear;
+        rate->misses += is_clear || trait->value < rate->baseline * (1 - MILD_LOSS);
+        if (isnan(rate->baseline))
+            tell_uncompared(look, trait);
     }
 }
 
@@ -135,7 +162,12 @@ static struct remark outcome_of(struct canary *canary, const struct subject *sub
                                .text = "slow, but another job may share its path"};
     if (rate_median(rate) >= rate->baseline * (1 - MILD_LOSS))
         return (struct remark){CANARY_CHANGED, .text = "a little slower, beyond noise"};
-    return (struct remark){CANARY_FAULT, .text = "slower beyond noise"};
+    if (2 * rate->clear_misses > rate->readings.count)
+        return (struct remark){CANARY_FAULT, .text = "slower beyond noise"};
+    if (rate_median(rate) >= rate->baseline * (1 - GROSS_LOSS))
+        return (struct remark){CANARY_CHANGED,
+                               .text = "slower, though within the baseline's noise"};
+    return (struct remark){CANARY_FAULT, .text = "much slower"};
 }
 
 void rates_settle(struct canary *canary, struct subject *subject,

@@ -9,9 +9,6 @@
 static const char *const of_process[] = {"host.open_files", "host.nccl_topology", NULL};
 static const char *const of_loaded_link[] = {"gpu.pcie_generation_loaded",
                                              "gpu.pcie_width_loaded", NULL};
-/* Each step of these is news. */
-static const char *const exact[] = {"gpu.ecc_uncorrected_lifetime", "gpu.retired_pages",
-                                    "gpu.remapped_uncorrected", NULL};
 
 static bool is_of_check(const struct look *look, const struct trait *trait)
 {
@@ -65,8 +62,6 @@ void reference_make(struct look *look)
             !(trait.part = part_as_seen(look, trait.part)))
             continue;
         trait.conditions = plain_conditions(pool, trait.conditions);
-        if (text_index(trait.metric, exact) >= 0)
-            trait.noise = 0;
         VEC_PUSH(&pool->arena, &node->traits, trait);
     }
 }

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* shakedown baseline */
 
+#include <string.h>
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -84,6 +87,26 @@ static void print_summary(const struct fingerprint *print, const char *path)
         print_line("  UNACCEPTED: ", source->unaccepted);
 }
 
+/* A slip in --out must not cost the contract or the archive. */
+static int check_target(const char *path, bool is_section, struct error *err)
+{
+    const char *mark =
+        is_section ? "baseline:\n  name: " : "{\"format\": \"shakedown-baseline\"";
+    struct stat info;
+    if (stat(path, &info) < 0 || !S_ISREG(info.st_mode) || info.st_size == 0)
+        return 0;
+    struct buffer start = {0};
+    bool is_ours = file_read_part(path, 0, strlen(mark), &start, err) == 0 &&
+                   text_equal(buffer_text(&start), mark);
+    buffer_release(&start);
+    return is_ours
+               ? 0
+               : error_set(err,
+                           "%s holds something else, and is not replaced: choose "
+                           "another --out%s",
+                           path, is_section ? ", or append the section with >>" : "");
+}
+
 static int deliver(struct args *args, const struct package *package,
                    const struct fingerprint *print)
 {
@@ -97,7 +120,8 @@ static int deliver(struct args *args, const struct package *package,
     int status = EXIT_OK;
     if (!path)
         fputs(buffer_text(&bytes), stdout);
-    else if (file_write(path, bytes.data, bytes.length, &err) < 0)
+    else if (check_target(path, is_section, &err) < 0 ||
+             file_write(path, bytes.data, bytes.length, &err) < 0)
         status = cli_fail(&err);
     else
         (args_has(args, "json") ? print_json : print_summary)(print, path);

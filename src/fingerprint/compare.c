@@ -147,19 +147,34 @@ static void compare_nodes(struct comparing *comparing, const struct node_print *
     arena_release(&matching.arena);
 }
 
+/* As opposed to a retest of a few nodes, or a test of a service. */
+static bool covers_most_nodes(const struct fingerprint *print)
+{
+    size_t heard = 0;
+    VEC_EACH(node, &print->nodes)
+        heard += (*node)->traits.count > 0;
+    return 2 * heard > print->nodes.count;
+}
+
 void fingerprints_compare(const struct fingerprint *before,
                           const struct fingerprint *after, struct comparison *result)
 {
     struct comparing comparing = {before, after, result};
     result->classes_differ = before->source.class && after->source.class &&
                              !text_equal(before->source.class, after->source.class);
+    bool misses_silent = covers_most_nodes(after);
     parts_index(&comparing);
     VEC_EACH(node, &before->nodes) {
         const struct node_print *later = fingerprint_node(after, (*node)->name);
-        if (later)
-            compare_nodes(&comparing, *node, later);
-        else
+        if (!later)
             comparing_add(&comparing, (struct shift){SHIFT_GONE, (*node)->name});
+        else if (misses_silent && (*node)->traits.count && !later->traits.count)
+            comparing_add(
+                &comparing,
+                (struct shift){SHIFT_GONE, (*node)->name,
+                               .cause = "in the contract, but without any result"});
+        else
+            compare_nodes(&comparing, *node, later);
     }
     VEC_EACH(node, &after->nodes)
         if (!fingerprint_node(before, (*node)->name))

@@ -26,9 +26,10 @@ struct shift {
     /* Whether it speaks against the second. All do, but for what got better or was not
      * measured. */
     bool is_worse;
-    double excess;     /* a counter's or figure's change, over what noise explains */
-    const char *cause; /* a part's old place, a doubt, or a condition; or NULL */
-    stage_set stale;   /* the stages whose earlier results no longer hold */
+    double excess; /* a counter's or figure's change, over what noise explains */
+    const char
+        *cause; /* a part's old place, a doubt, a condition, or how a node is gone */
+    stage_set stale; /* the stages whose earlier results no longer hold */
 };
 
 /* It points into both fingerprints. Ready to use when zeroed. */

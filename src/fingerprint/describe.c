@@ -86,7 +86,9 @@ const char *shift_describe(struct arena *arena, const struct shift *shift)
 {
     const struct trait *trait = shift->after ? shift->after : shift->before;
     if (!trait)
-        return shift->kind == SHIFT_NEW ? "the node is new" : "the node is gone";
+        return arena_printf(arena, "the node is %s",
+                            shift->cause ? shift->cause
+                                         : shift_kind_names[shift->kind]);
     const char *event = event_text(arena, shift, trait);
     return trait->part->count ? arena_printf(arena, "%s: %s",
                                              labels_describe(arena, trait->part), event)

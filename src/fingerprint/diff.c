@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "contract/term_changes.h"
+#include "fingerprint/traits.h"
 
 const char *const turn_names[] = {"new", "cleared", "untested", "remains", NULL};
 
@@ -40,11 +41,34 @@ static bool is_dropped(const struct diff *diff, const char *name)
     return earlier && (!later || (earlier->traits.count && !later->traits.count));
 }
 
+static bool has_result(const struct node_print *node, const struct trait *like)
+{
+    uint64_t part = labels_hash(0, like->part);
+    VEC_EACH(trait, &node->traits)
+        if (text_equal(trait->metric, like->metric) &&
+            labels_hash(0, trait->part) == part)
+            return true;
+    return false;
+}
+
+/* A gate may pass on the other parts alone. */
+static bool is_left_out(const struct diff *diff, const char *name, const char *metric)
+{
+    const struct node_print *earlier = fingerprint_node(diff->before, name),
+                            *later = fingerprint_node(diff->after, name);
+    if (!earlier || !later || !metric)
+        return false;
+    VEC_EACH(trait, &earlier->traits)
+        if (metric_matches(metric, trait->metric) && !has_result(later, trait))
+            return true;
+    return false;
+}
+
 static bool is_cleared(const struct diff *diff, const struct print_gate *before,
                        const struct print_gate *after)
 {
     VEC_EACH(node, &before->nodes)
-        if (is_dropped(diff, *node))
+        if (is_dropped(diff, *node) || is_left_out(diff, *node, before->metric))
             return false;
     if (after)
         return after->state == STATE_PASS;

@@ -17,6 +17,16 @@
 /* The error of a median, over that of a mean. */
 #define MEDIAN_ERROR 1.25
 #define COUNTER_DEVIATIONS 5
+/* A part that moved by this many floors is held against how far its peers moved. */
+#define GROSS_FLOORS 20
+enum { ENOUGH_PEERS = 8 };
+
+/* How the parts of one figure moved, each from its own earlier value, in floors. */
+struct drift {
+    size_t count;
+    double median, spread;
+    double shared; /* the median, if noise does not explain it; else 0 */
+};
 
 void figures_pair(struct comparing *comparing, struct twin twin)
 {
@@ -47,7 +57,8 @@ static void compare_counter(struct comparing *comparing, const struct metric_inf
                             const struct twin *twin)
 {
     double rise = twin->after->value - twin->before->value;
-    double excess = excess_of(rise, COUNTER_DEVIATIONS * twin->before->noise);
+    double noise = trait_is_scar(twin->before) ? 0 : twin->before->noise;
+    double excess = excess_of(rise, COUNTER_DEVIATIONS * noise);
     if (excess > 1 && (rise > 0 || counter_is_exact(info)))
         comparing_add(comparing, (struct shift){SHIFT_COUNTER, twin->node, twin->before,
                                                 twin->after, rise > 0, excess});
@@ -66,27 +77,37 @@ static const struct trait *fleet_trait(struct comparing *comparing,
 }
 
 /* Each part is held against itself, so what always sets parts apart is no noise here.
- * Returns the move in floors, or 0 if noise explains it. */
-static double compare_fleet(struct comparing *comparing, const struct metric_info *info,
-                            const twin_list *twins, double deviations)
+ */
+static struct drift drift_of(struct comparing *comparing,
+                             const struct metric_info *info, const twin_list *twins)
 {
-    size_t count = twins->count;
-    const char *first = twins->items[0].node, *last = VEC_LAST(twins)->node;
-    if (count < ENOUGH_VALUES || (first && last && text_equal(first, last)))
-        return 0;
-    double *values = ARENA_ARRAY(&comparing->scratch, double, count), move = 0;
-    for (size_t i = 0; i < count; i++) {
+    struct drift drift = {twins->count};
+    double *values = ARENA_ARRAY(&comparing->scratch, double, twins->count);
+    for (size_t i = 0; i < twins->count; i++) {
         const struct twin *twin = &twins->items[i];
         double floor = noise_floor(info, twin->before->value);
         values[i] = floor > 0 ? (twin->after->value - twin->before->value) / floor : 0;
     }
-    double spread = fmax(robust_deviation(values, count, &move), 1);
+    drift.spread = fmax(robust_deviation(values, twins->count, &drift.median), 1);
+    return drift;
+}
+
+static void compare_fleet(struct comparing *comparing, const struct metric_info *info,
+                          const twin_list *twins, double deviations,
+                          struct drift *drift)
+{
+    size_t count = twins->count;
+    const char *first = twins->items[0].node, *last = VEC_LAST(twins)->node;
+    double move = drift->median;
+    if (count < ENOUGH_VALUES || (first && last && text_equal(first, last)))
+        return;
     /* Few values may agree by luck. */
     double error =
-        MEDIAN_ERROR * spread / sqrt((double)count) * (1 + 3.0 / (double)count);
+        MEDIAN_ERROR * drift->spread / sqrt((double)count) * (1 + 3.0 / (double)count);
     double excess = excess_of(move, fmax(FLEET_FLOORS, deviations * error));
     if (excess <= 1)
-        return 0;
+        return;
+    double *values = ARENA_ARRAY(&comparing->scratch, double, count);
     for (size_t i = 0; i < count; i++)
         values[i] = twins->items[i].before->value;
     double was = stats_median(values, count);
@@ -95,21 +116,33 @@ static double compare_fleet(struct comparing *comparing, const struct metric_inf
                                  fleet_trait(comparing, twins,
                                              was + move * noise_floor(info, was)),
                                  is_worse(info, move), excess});
-    return move;
+    drift->shared = move;
+}
+
+/* A trait's noise includes the fleet's spread. Where parts differ by design, as in
+ * their distance from a processor, that alone would explain any loss. */
+static double limit_of(const struct metric_info *info, const struct twin *twin,
+                       double deviations, const struct drift *drift)
+{
+    double noise = twin->before->noise, floor = noise_floor(info, twin->before->value);
+    double later_noise = fmin(fmax(twin->after->noise, noise), NOISE_GROWTH * noise);
+    double limit = deviations * sqrt(noise * noise + later_noise * later_noise);
+    if (drift->count < ENOUGH_PEERS || !(floor > 0))
+        return limit;
+    /* Few values may agree by luck. */
+    double spread = drift->spread * (1 + ENOUGH_PEERS / (double)drift->count);
+    return fmin(limit, floor * fmax(GROSS_FLOORS, deviations * spread));
 }
 
 static void compare_figure(struct comparing *comparing, const struct metric_info *info,
                            const struct twin *twin, double deviations,
-                           double fleet_move, size_t places)
+                           const struct drift *drift)
 {
     const struct trait *before = twin->before, *after = twin->after;
-    double later_noise =
-        fmin(fmax(after->noise, before->noise), NOISE_GROWTH * before->noise);
-    double limit =
-        deviations * sqrt(before->noise * before->noise + later_noise * later_noise);
+    double limit = limit_of(info, twin, deviations, drift);
     double change = after->value - before->value;
-    bool is_alone = places < ENOUGH_VALUES && before->runs < ENOUGH_VALUES;
-    double own = change - fleet_move * noise_floor(info, before->value);
+    bool is_alone = drift->count < ENOUGH_VALUES && before->runs < ENOUGH_VALUES;
+    double own = change - drift->shared * noise_floor(info, before->value);
     double excess = fmin(excess_of(change, limit), excess_of(own, limit));
     if (excess > 1 && (own > 0) == (change > 0))
         comparing_add(
@@ -160,14 +193,15 @@ void figures_compare(struct comparing *comparing)
         const twin_list *twins = *entry;
         const struct trait *first = twins->items[0].before;
         const struct metric_info *info = metric_find(first->metric);
-        bool is_counter = first->kind == TRAIT_COUNTER;
-        double move = is_counter ? 0 : compare_fleet(comparing, info, twins, of_fleet);
-        VEC_EACH(twin, twins) {
-            if (is_counter)
+        if (first->kind == TRAIT_COUNTER) {
+            VEC_EACH(twin, twins)
                 compare_counter(comparing, info, twin);
-            else
-                compare_figure(comparing, info, twin, of_parts, move, twins->count);
+            continue;
         }
+        struct drift drift = drift_of(comparing, info, twins);
+        compare_fleet(comparing, info, twins, of_fleet, &drift);
+        VEC_EACH(twin, twins)
+            compare_figure(comparing, info, twin, of_parts, &drift);
     }
     excuse_partners(comparing);
 }

@@ -30,6 +30,10 @@ struct trait {
     const char *with; /* the other node of a path, if only one was tried; or NULL */
 };
 
+/* Whether it is a counter of lasting harm, which has no noise though it may be waived.
+ */
+bool trait_is_scar(const struct trait *trait);
+
 struct node_print {
     const char *name; /* NULL for the fabric */
     VEC(struct trait) traits;
@@ -74,6 +78,9 @@ void fingerprint_release(struct fingerprint *print);
 /* The node of exactly that name: NULL if there is none; or made if there is none. */
 struct node_print *fingerprint_node(const struct fingerprint *print, const char *name);
 struct node_print *fingerprint_add_node(struct fingerprint *print, const char *name);
+/* Also in another case, or with or without a domain. NULL if none or several fit. */
+const struct node_print *fingerprint_find_node(const struct fingerprint *print,
+                                               const char *name);
 
 /* Judge a package as of `date`, and take its fingerprint whatever the verdict. */
 int fingerprint_package(struct fingerprint *print, struct package *package,

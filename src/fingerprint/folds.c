@@ -55,7 +55,8 @@ static uint64_t story_of(struct arena *arena, const struct shift *shift, bool is
                                   : hash_text(0, trait->metric),
                          shift->cause);
     default:
-        return trait || shift->after ? (uintptr_t)shift : shift->kind;
+        return trait || shift->after ? (uintptr_t)shift
+                                     : hash_text(shift->kind, shift->cause);
     }
 }
 
@@ -85,7 +86,7 @@ static const char *story_text(struct arena *arena, const struct fold *fold,
             names, lead->cause ? "; B has them only under another value of " : "",
             lead->cause ? lead->cause : "");
     if (!lead->before && !lead->after)
-        return shift_kind_names[lead->kind];
+        return lead->cause ? lead->cause : shift_kind_names[lead->kind];
     if (lead->kind == SHIFT_REPLACED && lead->before && fold->count > 1)
         return arena_printf(arena, "%zu parts replaced, by %s (%s)", fold->count,
                             lead->before->metric, names);

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -61,7 +60,7 @@ static bool read_row(struct fingerprint *print, const json_t *row, struct trait 
         return false;
     if (trait->kind == TRAIT_FIGURE || trait->kind == TRAIT_COUNTER)
         return json_is_number(value) && json_is_number(noise) && trait->noise >= 0;
-    return trait->text || json_is_number(value);
+    return trait->text || (json_is_number(value) && trait->kind != TRAIT_CABLE);
 }
 
 static int read_series(struct fingerprint *print, struct node_print *node,
@@ -76,8 +75,10 @@ static int read_series(struct fingerprint *print, struct node_print *node,
     if (kind < 0 || !trait.metric || !trait.conditions || !json_is_array(rows))
         return error_set(err, "a series lacks its metric, kind, conditions or parts");
     const struct metric_info *info = metric_find(trait.metric);
-    if (kind != TRAIT_CABLE && (trait_kind_of(info) != kind ||
-                                !text_equal(info->unit, json_get_text(series, "unit"))))
+    if (kind == TRAIT_CABLE
+            ? !text_equal(trait.metric, CABLE_METRIC)
+            : trait_kind_of(info) != kind ||
+                  !text_equal(info->unit, json_get_text(series, "unit")))
         return error_set(err,
                          "this release does not know %s as a %s in that unit: take the "
                          "baseline again",
@@ -139,6 +140,7 @@ static int read_head(struct fingerprint *print, const json_t *head, struct error
     }
     bool is_whole = decision >= 0 && source->name && source->package && source->date &&
                     source->contract_sha256 && source->journal_sha256 &&
+                    (source->unaccepted || !source->is_damaged) &&
                     json_is_array(json_object_get(head, "nodes"));
     json_array_foreach(json_object_get(head, "nodes"), index, entry)
         is_whole &= json_is_string(json_array_get(entry, 0));
@@ -193,21 +195,17 @@ static size_t node_count(const json_t *head)
     return json_array_size(json_object_get(head, "nodes"));
 }
 
-/* The position of a node, or the count of nodes. A domain on only one side is ignored.
- */
+/* The position of a node, or the count of nodes if none or several fit. */
 static size_t find_node(const json_t *head, const char *wanted)
 {
-    size_t count = node_count(head), found = count, stem = strcspn(wanted, ".");
-    size_t near_matches = 0;
+    size_t count = node_count(head), found = count, fits = 0;
     for (size_t i = 0; i < count; i++) {
-        const char *name = name_at(head, i);
-        if (!strcasecmp(name, wanted))
+        if (text_equal(name_at(head, i), wanted))
             return i;
-        if (strcspn(name, ".") == stem && !strncasecmp(name, wanted, stem) &&
-            (!name[stem] || !wanted[stem]) && near_matches++ == 0)
+        if (host_names_fit(name_at(head, i), wanted) && fits++ == 0)
             found = i;
     }
-    return near_matches == 1 ? found : count;
+    return fits == 1 ? found : count;
 }
 
 /* Line `index` after the head. */
@@ -244,6 +242,10 @@ static int read_all(struct fingerprint *print, const char *path, const char *onl
             read_line(print, head, i, text, length, err) < 0)
             result = error_wrap(err, "%s:%zu", path, i + 2);
     }
+    text += length;
+    if (result == 0 && text[strspn(text, " \r\n")])
+        result = error_set(err, "%s:%zu: the baseline ends here, and more text follows",
+                           path, count + 3);
     json_decref(head);
     buffer_release(&bytes);
     return result;

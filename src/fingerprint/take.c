@@ -158,7 +158,7 @@ static void add_cable(struct taker *taker, const struct end *end, struct trait l
     const char *name = labels_get(place, "switch"),
                *port = labels_get(place, "switch_port");
     like.kind = TRAIT_CABLE;
-    like.metric = "cable";
+    like.metric = CABLE_METRIC;
     cell_of(taker, end, &like)->trait.text = pool_intern(
         taker->pool,
         port ? arena_printf(&taker->scratch, "%s port %s", name, port) : name);

@@ -4,6 +4,8 @@
 #include "fingerprint/traits.h"
 
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/stats.h"
 #include "base/text.h"
@@ -47,6 +49,20 @@ bool trait_is_wanted(const char *metric)
 bool counter_is_exact(const struct metric_info *info)
 {
     return !class_is_waivable(info->class) || text_starts(info->summary, "1 if ");
+}
+
+bool trait_is_scar(const struct trait *trait)
+{
+    static const char *const scars[] = {"gpu.ecc_uncorrected_lifetime",
+                                        "gpu.retired_pages",
+                                        "gpu.remapped_uncorrected",
+                                        "xid.faults",
+                                        "xid.recent_faults",
+                                        "pcie.acs_redirects",
+                                        NULL};
+    return text_index(trait->metric, scars) >= 0 ||
+           (text_equal(trait->metric, "pcie.errors") &&
+            text_equal(labels_get(trait->conditions, "counter"), "fatal"));
 }
 
 double noise_floor(const struct metric_info *info, double value)
@@ -94,6 +110,29 @@ void fingerprint_release(struct fingerprint *print)
 struct node_print *fingerprint_node(const struct fingerprint *print, const char *name)
 {
     return map_get(&print->nodes_by_name, name);
+}
+
+bool host_names_fit(const char *a, const char *b)
+{
+    size_t length = strlen(a) < strlen(b) ? strlen(a) : strlen(b);
+    return strncasecmp(a, b, length) == 0 &&
+           (a[length] == b[length] || a[length] == '.' || b[length] == '.');
+}
+
+const struct node_print *fingerprint_find_node(const struct fingerprint *print,
+                                               const char *name)
+{
+    const struct node_print *found = fingerprint_node(print, name);
+    if (found)
+        return found;
+    VEC_EACH(node, &print->nodes) {
+        if (!host_names_fit((*node)->name, name))
+            continue;
+        if (found)
+            return NULL;
+        found = *node;
+    }
+    return found;
 }
 
 struct node_print *fingerprint_add_node(struct fingerprint *print, const char *name)

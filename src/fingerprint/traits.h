@@ -7,6 +7,8 @@
 
 /* The label that tells the two ends of a path apart. */
 #define END_LABEL "end"
+/* It is not in the catalogue. */
+#define CABLE_METRIC "cable"
 
 /* Fewer values than this say little about their spread. */
 enum { ENOUGH_VALUES = 3 };
@@ -20,6 +22,9 @@ bool counter_is_exact(const struct metric_info *info);
 double noise_floor(const struct metric_info *info, double value);
 /* The median, and a standard deviation that outliers do not sway. Spoils the values. */
 double robust_deviation(double *values, size_t count, double *median);
+
+/* In any case, and one of the two may lack its domain. */
+bool host_names_fit(const char *a, const char *b);
 
 /* These are the same in any pool. */
 uint64_t labels_hash(uint64_t seed, const struct labels *labels);

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import platform
 import random
 import subprocess
@@ -99,6 +100,8 @@ def test_the_file_names_its_source_and_stands_for_the_folder(sd):
         (lambda text: text.rsplit("\n", 2)[0], "cut short"),
         (lambda text: text.replace('"version": 1', '"version": 2', 1), "version 2"),
         (lambda text: text.replace('"conditions": 0', '"conditions": 9', 1), "conditions"),
+        (lambda text: text * 2, "more text follows"),
+        (lambda text: text.replace('"version", "parts"', '"cable", "parts"'), "as a cable"),
         (lambda text: "version: 1\n", "not a file that"),
     ],
 )
@@ -106,6 +109,18 @@ def test_a_spoilt_file_is_refused(sd, spoil, cause):
     sd("baseline", campaign(sd, "a", fleet()), "--out", "a.jsonl", status=0)
     sd.write("bad.jsonl", spoil((sd.folder / "a.jsonl").read_text()))
     assert cause in sd("diff", "bad.jsonl", "a", status=2).stderr
+
+
+def test_out_replaces_only_an_earlier_file_of_its_kind(sd):
+    campaign(sd, "a", fleet(nodes=["n01"]), nodes="n01")
+    contract = (sd.folder / "a.yaml").read_text()
+    for form in ("--format=file", "--format=contract"):
+        assert "is not replaced" in sd("baseline", "a", form, "--out=a.yaml", status=2).stderr
+        for _ in range(2):
+            sd("baseline", "a", form, "--out", form[9:], status=0)
+    os.mkfifo(sd.folder / "pipe")
+    assert "no regular file" in sd("baseline", "a", "--out=pipe", status=2).stderr
+    assert (sd.folder / "a.yaml").read_text() == contract and (sd.folder / "pipe").is_fifo()
 
 
 def test_only_accepted_evidence_is_a_baseline(sd):
@@ -177,6 +192,30 @@ def test_one_slow_gpu_and_one_fault_are_placed(sd):
     assert result["stale"] == []
 
 
+def test_parts_that_differ_by_design_hide_no_loss(sd):
+    def two_kinds(seed):
+        rows = fleet(seed)
+        for r in rows:
+            if r["metric"] == "burn.rate" and r["gpu"] < 2:
+                r["value"] *= 1.5
+        return rows
+
+    slow = edit(two_kinds(2), "burn.rate", 850, node="n03", gpu=0)
+    result = diff(sd, campaign(sd, "a", two_kinds(1)), campaign(sd, "b", slow), 1)
+    assert told(result) == [("figure", "n03", 0)]
+
+
+def test_each_uncorrected_error_counts_and_a_silent_node_is_missed(sd):
+    def errors(count):
+        return [row("gpu.ecc_uncorrected_lifetime", count, node="n02", gpu=0)]
+
+    campaign(sd, "a", fleet() + errors(2))
+    result = diff(sd, "a", campaign(sd, "b", fleet(2, nodes=NODES[1:]) + errors(3)), 1)
+    assert told(result) == [("counter", "n02", 0), ("gone", "n01", None)]
+    assert "n01: in the contract, but without any result" in sd("diff", "a", "b").stdout
+    assert diff(sd, "a", campaign(sd, "retest", fleet(2, nodes=["n02"])), 0)["changes"] == []
+
+
 def test_parts_and_nodes_are_followed(sd):
     rows = fleet(2, nodes=NODES[1:] + ["n17"])
     edit(rows, "gpu.uuid", "GPU-fresh", node="n02", gpu=0)
@@ -229,11 +268,14 @@ def test_a_gate_is_cleared_only_by_passing_again(sd):
     campaign(sd, "a", edit(fleet(), "burn.rate", 400, node="n16", gpu=1))
     campaign(sd, "mended", fleet(2))
     campaign(sd, "skipped", [r for r in fleet(2) if r["metric"] != "burn.rate"])
+    sick = ("burn.rate", "n16", 1)
+    campaign(sd, "spared", [r for r in fleet(2) if (r["metric"], r["node"], r.get("gpu")) != sick])
     campaign(sd, "removed", fleet(2, nodes=NODES[:-1]), nodes="n[01-15]")
     campaign(sd, "spread", edit(fleet(2), "burn.rate", 400, node="n15", gpu=1))
     for name, change, status in [
         ("mended", "cleared", 0),
         ("skipped", "untested", 0),
+        ("spared", "untested", 0),
         ("removed", "untested", 1),
         ("spread", "new", 1),
     ]:

@@ -139,6 +139,8 @@ def test_a_healthy_node_passes_each_check_once_and_promtool_takes_its_metrics(ca
         ({"links_down": 1}, "fault", "gpu=1: gpu.links_active was 18 and is 17"),
         ({"uncorrected": 1}, "fault", "gpu=1: gpu.ecc_uncorrected is 1"),
         ({"reasons": 8}, "fault", "gpu=1: gpu.slowdown is 1"),
+        ({"unrepairable": 1}, "fault", "GPU 1 has memory that cannot be repaired"),
+        ({"channel_repair": 1}, "fault", "GPU 1 awaits the repair of a memory channel"),
         ({"no_ecc": 1}, "not-tested", "cannot be seen here: gpu.ecc_uncorrected"),
         ({"gpus": 3}, "changed", "gpu=2: new"),
         ({"reasons": 4}, "healthy", ""),  # the power cap
@@ -187,16 +189,26 @@ def test_one_slow_reading_is_only_noted(canary):
     assert "is 0.025, 0.05, 0.05 GB/s; slow at times" in found["said"]
 
 
-@pytest.mark.parametrize(("loss", "state"), [(0.09, "changed"), (0.11, "fault")])
-def test_a_mild_slowdown_is_no_fault(canary, loss, state):
+@pytest.mark.parametrize(
+    ("loss", "noise", "state", "words"),
+    [
+        (0.09, 0.005, "changed", "beyond noise"),
+        (0.11, 0.005, "fault", "beyond noise"),
+        (0.11, 0.2, "changed", "within the baseline's noise"),
+        (0.26, 0.2, "fault", "much slower"),
+    ],
+)
+def test_a_mild_slowdown_is_no_fault_and_noise_hides_no_other(canary, loss, noise, state, words):
     def faster(series):
         for each in series:
             for part in each["parts"] if each["metric"] == "copy.bandwidth" else []:
-                part[1] /= 1 - loss
-        return series
+                part[1:3] = part[1] / (1 - loss), part[1] * noise
+        # Another tool's figure, which states no conditions, must not shadow ours.
+        vague = {"metric": "copy.bandwidth", "kind": "figure", "unit": "GB/s"}
+        return [{**vague, "parts": [[{"gpu": "0"}, 0.01, 0.001, 1]]}, *series]
 
     canary.edit(faster)
-    assert "beyond noise" in canary(state, *ACTIVE, "--only=0", "--retests=0")["said"]
+    assert words in canary(state, *ACTIVE, "--only=0", "--retests=0")["said"]
 
 
 def test_a_slow_copy_beside_other_jobs_blames_nothing(canary):
@@ -219,6 +231,7 @@ def test_an_error_that_the_load_brings_out_is_found(canary):
     [
         ([], {"used_mib": 900}, "not-tested", "not seen to be idle"),
         (["--only=5"], {}, "not-tested", "there is no GPU 5"),
+        (["--only=0", "--flip=1:1"], {}, "not-tested", "no bit is flipped"),
         ([], {"cuda_init": 100}, "not-tested", "CUDA does not start"),
         ([], {"hidden": 1}, "not-tested", "gpu=1: CUDA does not offer it"),
         ([], {"cuda_fault": 1}, "fault", "GPU 1 failed under load"),
@@ -227,6 +240,23 @@ def test_an_error_that_the_load_brings_out_is_found(canary):
 )
 def test_a_load_that_cannot_do_its_work_is_no_pass(canary, options, settings, state, words):
     assert words in canary(state, *ACTIVE, *options, **settings)["said"]
+
+
+def test_a_gpu_that_the_load_loses_is_named_as_lost(canary):
+    found = canary("fault", *ACTIVE, "--only=1", lost=1, when=canary.starts)
+    assert "fault: inventory-after-load: gpu=1: NVML says: GPU is lost" in found["said"]
+
+
+def test_an_interface_is_missed_beside_its_peers_and_not_in_a_container(sd):
+    net = sd.folder / "root/sys/class/net"
+    for name in ("eno1", "eno2"):
+        (net / name / "device").mkdir(parents=True)
+        (net / name / "operstate").write_text("up\n")
+    canary = Canary(sd, sd.folder / "root", take_baseline(sd, sd.folder / "root"))
+    shutil.rmtree(net / "eno2")
+    assert "nic=eno2: it was up, and is gone" in canary("changed", "--passive")["said"]
+    (net / "eno1").rename(net / "eth0")
+    assert canary("healthy", "--passive")["unseen"] == ["nic.state"]
 
 
 def test_a_hang_is_a_fault(canary):
