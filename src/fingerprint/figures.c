@@ -58,6 +58,9 @@ static void compare_counter(struct comparing *comparing, const struct metric_inf
 {
     double rise = twin->after->value - twin->before->value;
     double noise = trait_is_scar(twin->before) ? 0 : twin->before->noise;
+    /* Stray errors come in bursts, to other ports in each soak. */
+    if (text_equal(info->name, "soak.link_errors"))
+        noise = fmax(noise, noise_floor(info, twin->after->value));
     double excess = excess_of(rise, COUNTER_DEVIATIONS * noise);
     if (excess > 1 && (rise > 0 || counter_is_exact(info)))
         comparing_add(comparing, (struct shift){SHIFT_COUNTER, twin->node, twin->before,
@@ -124,7 +127,8 @@ static void compare_fleet(struct comparing *comparing, const struct metric_info 
 static double limit_of(const struct metric_info *info, const struct twin *twin,
                        double deviations, const struct drift *drift)
 {
-    double noise = twin->before->noise, floor = noise_floor(info, twin->before->value);
+    double floor = noise_floor(info, twin->before->value);
+    double noise = fmax(twin->before->noise, floor); /* an older file's may be less */
     double later_noise = fmin(fmax(twin->after->noise, noise), NOISE_GROWTH * noise);
     double limit = deviations * sqrt(noise * noise + later_noise * later_noise);
     if (drift->count < ENOUGH_PEERS || !(floor > 0))

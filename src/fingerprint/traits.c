@@ -15,6 +15,8 @@
 #define RATE_FLOOR 0.005
 #define TIME_FLOOR 0.02
 #define POINTS_FLOOR 0.5
+/* One stray error in a minute at 400 Gb/s is 4e-14, and contracts allow about 1e-12. */
+#define BIT_ERRORS_FLOOR 1e-13
 /* A normal distribution's deviation, over its median distance from the median. */
 #define MAD_TO_DEVIATION 1.4826
 
@@ -73,6 +75,8 @@ double noise_floor(const struct metric_info *info, double value)
         return counter_is_exact(info) ? 0 : sqrt(fmax(size, has_strays));
     if (info->better == BETTER_HIGHER)
         return size * RATE_FLOOR;
+    if (text_equal(info->name, "soak.bit_error_rate"))
+        return fmax(size * TIME_FLOOR, BIT_ERRORS_FLOOR);
     return fmax(size * TIME_FLOOR, text_equal(info->unit, "%") ? POINTS_FLOOR : 0);
 }
 

@@ -63,6 +63,16 @@ static int amend(struct ledger *ledger, const struct ledger_request *request,
                  const struct contract *before, struct error *err)
 {
     struct arena *arena = &ledger->store.campaign.arena;
+    /* Repeating an old command must not bring loads back to a cluster that is in use.
+     */
+    string_list freed =
+        stages_list(arena, before->barred_stages & ~ledger->contract->barred_stages);
+    if (freed.count && !request->reason)
+        return error_set(
+            err,
+            "the safety.stages of %s omits %s, which this contract would let run: "
+            "leave out --contract, or approve it with `shakedown note --amend`",
+            request->folder, text_join(arena, &freed, ", "));
     string_list changes = contract_changes(arena, before, ledger->contract);
     VEC_EACH(change, &changes)
         VEC_PUSH(arena, &ledger->amended, arena_strdup(arena, *change));

@@ -192,6 +192,18 @@ def test_one_slow_gpu_and_one_fault_are_placed(sd):
     assert result["stale"] == []
 
 
+def test_stray_errors_of_a_soak_are_no_change(sd):
+    def soak(*counts):
+        rows = []
+        for node, count in zip(NODES, counts):
+            rows.append(row("soak.link_errors", count, node=node))
+            rows.append(row("soak.bit_error_rate", count * 3e-17, node=node))
+        return rows
+
+    a, b = campaign(sd, "a", soak(0, 0, 9, 0)), campaign(sd, "b", soak(14, 100000, 0, 0))
+    assert told(diff(sd, a, b, 1)) == [("counter", "n02", None), ("figure", "n02", None)]
+
+
 def test_parts_that_differ_by_design_hide_no_loss(sd):
     def two_kinds(seed):
         rows = fleet(seed)

@@ -32,6 +32,9 @@ def test_it_holds_until_it_is_attested_as_it_is_worded(sd):
     verdict = sd.judge("ev")
     assert verdict["verdict"] == "accept"
     assert "not approved to run" in " ".join(verdict["amendments"][0]["changes"])
+    agree(sd, SAFETY | {"stages": [1, 2]})
+    assert "omits node, which this contract would let run" in sd(*RUN, status=2).stderr
+    assert sd.judge("ev")["amendments"] == verdict["amendments"]
     sd("note", "ev", "--amend", agree(sd, SAFETY | {"abort": "never"}), "Laxer", status=0)
     assert sd.judge("ev")["gate"]["safety"]["state"] == "not-tested"
 
