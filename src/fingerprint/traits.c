@@ -4,6 +4,8 @@
 #include "fingerprint/traits.h"
 
 #include <math.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/stats.h"
 #include "base/text.h"
@@ -13,6 +15,8 @@
 #define RATE_FLOOR 0.005
 #define TIME_FLOOR 0.02
 #define POINTS_FLOOR 0.5
+/* One stray error in a minute at 400 Gb/s is 4e-14, and contracts allow about 1e-12. */
+#define BIT_ERRORS_FLOOR 1e-13
 /* A normal distribution's deviation, over its median distance from the median. */
 #define MAD_TO_DEVIATION 1.4826
 
@@ -49,6 +53,20 @@ bool counter_is_exact(const struct metric_info *info)
     return !class_is_waivable(info->class) || text_starts(info->summary, "1 if ");
 }
 
+bool trait_is_scar(const struct trait *trait)
+{
+    static const char *const scars[] = {"gpu.ecc_uncorrected_lifetime",
+                                        "gpu.retired_pages",
+                                        "gpu.remapped_uncorrected",
+                                        "xid.faults",
+                                        "xid.recent_faults",
+                                        "pcie.acs_redirects",
+                                        NULL};
+    return text_index(trait->metric, scars) >= 0 ||
+           (text_equal(trait->metric, "pcie.errors") &&
+            text_equal(labels_get(trait->conditions, "counter"), "fatal"));
+}
+
 double noise_floor(const struct metric_info *info, double value)
 {
     double size = fabs(value);
@@ -57,6 +75,8 @@ double noise_floor(const struct metric_info *info, double value)
         return counter_is_exact(info) ? 0 : sqrt(fmax(size, has_strays));
     if (info->better == BETTER_HIGHER)
         return size * RATE_FLOOR;
+    if (text_equal(info->name, "soak.bit_error_rate"))
+        return fmax(size * TIME_FLOOR, BIT_ERRORS_FLOOR);
     return fmax(size * TIME_FLOOR, text_equal(info->unit, "%") ? POINTS_FLOOR : 0);
 }
 
@@ -94,6 +114,29 @@ void fingerprint_release(struct fingerprint *print)
 struct node_print *fingerprint_node(const struct fingerprint *print, const char *name)
 {
     return map_get(&print->nodes_by_name, name);
+}
+
+bool host_names_fit(const char *a, const char *b)
+{
+    size_t length = strlen(a) < strlen(b) ? strlen(a) : strlen(b);
+    return strncasecmp(a, b, length) == 0 &&
+           (a[length] == b[length] || a[length] == '.' || b[length] == '.');
+}
+
+const struct node_print *fingerprint_find_node(const struct fingerprint *print,
+                                               const char *name)
+{
+    const struct node_print *found = fingerprint_node(print, name);
+    if (found)
+        return found;
+    VEC_EACH(node, &print->nodes) {
+        if (!host_names_fit((*node)->name, name))
+            continue;
+        if (found)
+            return NULL;
+        found = *node;
+    }
+    return found;
 }
 
 struct node_print *fingerprint_add_node(struct fingerprint *print, const char *name)
