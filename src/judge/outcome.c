@@ -98,6 +98,39 @@ static const struct waiver *find_waiver(struct judge *judge, struct tally *tally
     return NULL;
 }
 
+/* Whether it is the first failure of its node, its peer or its group of hosts. One that
+ * is a node's own, or that no waiver covers, is told apart from the others. */
+static bool is_first_there(struct judge *judge, struct tally *tally,
+                           const struct observation *failure)
+{
+    const struct labels *labels = failure->labels;
+    if (!labels)
+        return false;
+    const char *node = labels_get(labels, "node"), *peer = labels_get(labels, "peer"),
+               *hosts = labels_get(labels, "hosts");
+    const char *names[] = {node, peer, hosts};
+    bool is_shared = peer || (hosts && strchr(hosts, ',')), is_first = false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        is_first |= names[i] &&
+                    outcome_is_new(judge, tally, TOPIC_FAILED, hash_text(0, names[i]),
+                                   is_shared, failure->waiver != NULL);
+    return is_first;
+}
+
+/* Nodes are left out, drained and listed by these, so that a flood from one must not
+ * hide another. */
+static void keep_failure(struct judge *judge, struct tally *tally,
+                         struct observation failure)
+{
+    struct gate_result *result = tally->result;
+    if (result->failure_count == KEPT_FAILURES)
+        VEC_EACH(kept, &result->failures)
+            is_first_there(judge, tally, kept);
+    if (result->failure_count++ < KEPT_FAILURES ||
+        is_first_there(judge, tally, &failure))
+        VEC_PUSH(judge->arena, &result->failures, failure);
+}
+
 void outcome_fail(struct judge *judge, struct tally *tally, struct observation failure,
                   enum standing standing)
 {
@@ -113,8 +146,7 @@ void outcome_fail(struct judge *judge, struct tally *tally, struct observation f
         VEC_PUSH(judge->arena, &result->waivers, failure.waiver);
     tally->uncovered += !failure.waiver;
     tally->rejects |= standing == REJECTS || !class_is_waivable(class);
-    if (result->failure_count++ < KEPT_FAILURES)
-        VEC_PUSH(judge->arena, &result->failures, failure);
+    keep_failure(judge, tally, failure);
 }
 
 void outcome_hold(struct judge *judge, struct tally *tally, const string_list *hosts,

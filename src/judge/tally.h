@@ -202,7 +202,14 @@ void outcome_hold(struct judge *judge, struct tally *tally, const string_list *h
     outcome_hold(judge, tally, &(sample)->view->place->hosts,                          \
                  (sample)->run->run->file, (sample)->line, __VA_ARGS__)
 /* True the first time that a gate is asked about these three values on a topic. */
-enum topic { TOPIC_HOLD_NODE, TOPIC_TRANSPORT, TOPIC_MEMBER, TOPIC_NODE, TOPIC_RUN };
+enum topic {
+    TOPIC_HOLD_NODE,
+    TOPIC_TRANSPORT,
+    TOPIC_MEMBER,
+    TOPIC_NODE,
+    TOPIC_RUN,
+    TOPIC_FAILED
+};
 bool outcome_is_new(struct judge *judge, struct tally *tally, enum topic topic,
                     uint64_t a, uint64_t b, uint64_t c);
 void outcome_remark(struct judge *judge, struct tally *tally, const char *text);

@@ -209,9 +209,12 @@ def test_passes_one_way_do_not_replace_a_miss_the_other_way(sd):
 
 
 @pytest.mark.parametrize("count", [256, 257])
-def test_kinds_of_test_beyond_the_limit_are_named(sd, count):
-    sizes = [1024 + size for size in range(count)]
-    gate = f"{{id: w, metric: rdma.bandwidth, where: {{size: {sizes}}}, min: 1 Gb/s}}"
-    result = sd("run", "rdma", "--dry-run", "--rehearse", "--contract", contract(sd, [gate], 2))
-    said = "'write bandwidth host 1280 B' and those after it are not run"
-    assert (said in result.stdout + result.stderr) == (count == 257)
+def test_with_too_many_kinds_of_test_none_is_run(sd, count):
+    """Else the gate on a range would pass without its larger size."""
+    sizes = [[4096 + size for size in range(count - 2)], "{min: 1024, max: 2048}"]
+    gate = "{id: w%d, metric: rdma.bandwidth, where: {size: %s}, min: 1 Gb/s}"
+    name = contract(sd, [gate % each for each in enumerate(sizes)], 2)
+    result = sd("run", "rdma", "--dry-run", "--rehearse", "--contract", name)
+    said = result.stdout + result.stderr
+    assert ("the first too many is 'write bandwidth host 2048 B'" in said) == (count == 257)
+    assert ("--size=1024" in said) == (count == 256)

@@ -146,3 +146,12 @@ def test_dmon_is_summed_up_for_each_gpu(sd):
 @pytest.mark.parametrize("text", [HEADING, DMON + "GPU 0  95", DMON + "GPU 0  9...  1  1  1  1"])
 def test_dmon_without_whole_rows_is_incomplete(sd, text):
     assert read(sd, text)[0]["status"] == "incomplete"
+
+
+def test_many_messages_of_one_test_do_not_hide_another_that_failed(sd):
+    document = made.dcgm4_document(outcomes(memory="Fail", pcie="Fail"))
+    tests = document["DCGM Diagnostic"]["test_categories"][1]["tests"]
+    first = next(test for test in tests if test["test_summary"]["status"] == "Fail")
+    first["results"][-1]["warnings"] = [{"warning": f"Fault {n}"} for n in range(40)]
+    [run] = sd.parse(sd.write("d.json", made.styled(document)))
+    assert {finding["text"].split()[2] for finding in run["findings"]} == {"memory", "pcie"}

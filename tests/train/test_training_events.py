@@ -89,6 +89,16 @@ def test_a_part_that_does_not_come_back_is_named(sd, part, digest):
     assert {name: count for name, count in lost.items() if count} == {part: 2}
 
 
+def test_a_state_of_many_parts_keeps_them_apart(sd):
+    job = killed().launch().restore(20).steps(5).finish()
+    for line in job.lines:
+        line.get("state", {}).update({f"layer{n}": "same" for n in range(100)})
+        if line["train"] == "restore":
+            line["state"]["layer99"] = "other"
+    lost = figures(read(sd, job), "checkpoint.lost_state", "part")
+    assert {name: count for name, count in lost.items() if count} == {"layer99": 2}
+
+
 def test_a_part_without_a_digest_is_not_taken_as_restored(sd):
     job = killed().launch().restore(20).steps(5).finish()
     for line in job.lines:

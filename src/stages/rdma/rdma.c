@@ -114,10 +114,11 @@ static void survey(struct fabric *fabric, struct arena *arena,
 {
     fabric->tests = tests_wanted(fabric->arena, input->contract);
     if (fabric->tests.count > MOST_FABRIC_TESTS) {
-        fabric->tests.count = MOST_FABRIC_TESTS;
+        /* A gate on a range would pass on whatever part of it was run. */
+        fabric->tests.count = 0;
         stage_remark(arena, input,
-                     "the gates ask for over %d kinds of test; '%s' and those after it "
-                     "are not run",
+                     "the gates ask for more than the limit of %d kinds of test, so "
+                     "none is run; the first too many is '%s'",
                      MOST_FABRIC_TESTS, fabric->tests.items[MOST_FABRIC_TESTS].name);
     }
     if (input->is_rehearsal && fabric->tests.count && !VEC_LAST(&fabric->tests)->op)

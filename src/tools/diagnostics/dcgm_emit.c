@@ -88,8 +88,9 @@ static void report_test(struct reading *reading, struct run *run,
     int level = dcgm_known(test->name)->level;
     const char *next = arena_printf(&reading->pool->arena, "dcgmi diag -r %s -v",
                                     level == 1 ? "1" : test->name);
-    VEC_EACH(text, &texts)
-        if (run->findings.count < FINDING_LIMIT)
+    VEC_EACH(text, &texts) /* however many came before, a failed test is named */
+        if (run->findings.count < FINDING_LIMIT ||
+            (status == DCGM_FAIL && text == texts.items))
             reading_finding(reading, run,
                             status == DCGM_FAIL ? SEVERITY_P2 : SEVERITY_P3, test->line,
                             next, "%s: %s", what, *text);

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "tools/train/stream.h"
 
-enum { MOST_PARTS = 64 };
+enum { MOST_PARTS = 1024 };
 
 static const char *const needed_parts[] = {"weights", "optimizer", "scheduler",
                                            "rng",     "loader",    NULL};
@@ -37,14 +37,15 @@ static const struct saved_state *saved_state(const struct train_stream *stream,
     return map_find(&stream->digests, &key, sizeof key);
 }
 
+/* NULL if there is no room for another. */
 static struct train_part *part_of(struct arena *arena, struct train_life *life,
                                   const char *name)
 {
     VEC_EACH(part, &life->parts)
         if (strcmp(part->name, name) == 0)
             return part;
-    if (life->parts.count == MOST_PARTS) /* the last stands for all further ones */
-        return VEC_LAST(&life->parts);
+    if (life->parts.count == MOST_PARTS)
+        return NULL;
     VEC_PUSH(arena, &life->parts, (struct train_part){name});
     return VEC_LAST(&life->parts);
 }
@@ -75,6 +76,11 @@ void state_note_restore(struct train_stream *stream, size_t index, int rank,
         if (resized && strcmp(*name, "rng") == 0)
             continue;
         struct train_part *part = part_of(stream->arena, life, *name);
+        if (!part) {
+            reading_mark(stream->reading, stream->run, RUN_INCOMPLETE, line,
+                         "the state has over %d parts", MOST_PARTS);
+            return;
+        }
         const char *before = saved ? train_setting_find(&saved->digests, *name) : NULL;
         before = before && *before ? before : NULL;
         part->unknown += !before;
@@ -92,7 +98,8 @@ void state_close(struct train_stream *stream, size_t index)
         kept->restores && life->restored_step != train_life_begin(life);
     if (life->parts.count == 0)
         for (const char *const *name = needed_parts; *name; name++)
-            part_of(stream->arena, life, *name)->unknown++;
+            VEC_PUSH(stream->arena, &life->parts,
+                     (struct train_part){*name, .unknown = 1});
     else if (kept->restores < life->ranks && !is_resized(stream, life))
         VEC_EACH(part, &life->parts)
             part->unknown++;
