@@ -38,6 +38,17 @@ static bool expects_gpus(const struct contract *contract)
     return contract->cluster.gpus_per_node > 0;
 }
 
+/* A node that is looked at twice, or a start that breaks twice alike, has its finding
+ * once. */
+static void list_once(struct judge *judge, const char *place, struct finding finding)
+{
+    uint64_t key[] = {hash_text(0, place),
+                      hash_text(0, finding.part ? finding.part : ""),
+                      hash_text(0, finding.text), finding.severity};
+    if (map_mark(judge->arena, &judge->listed_findings, key, sizeof key))
+        VEC_PUSH(judge->arena, &judge->verdict.findings, finding);
+}
+
 static void list_run(struct judge *judge, const struct run_state *state)
 {
     const struct run *run = state->run;
@@ -60,20 +71,17 @@ static void list_run(struct judge *judge, const struct run_state *state)
         history_change_since(judge, run->sequence, hosts, 0))
         return;
     const char *part = hosts->count ? hostlist_compress(judge->arena, hosts) : NULL;
+    const char *place = part ? part : run->file;
     bool is_spared = history_is_spared(judge, hosts);
     VEC_EACH(finding, &run->findings) {
         if (text_equal(finding->text, FINDING_NO_GPU) && !expects_gpus(judge->contract))
             continue;
-        /* A node that is looked at twice has its findings once. */
-        uint64_t key = hash_text(hash_text(0, part ? part : run->file), finding->text);
-        if (!map_mark(judge->arena, &judge->listed_findings, &key, sizeof key))
-            continue;
-        VEC_PUSH(judge->arena, &judge->verdict.findings, *finding);
-        struct finding *listed = VEC_LAST(&judge->verdict.findings);
-        listed->part = finding->part ? finding->part : part;
-        if (listed->severity == SEVERITY_P1 && listed->part &&
-            map_get(&judge->spared, listed->part))
-            listed->severity = SEVERITY_P2;
+        struct finding listed = *finding;
+        listed.part = finding->part ? finding->part : part;
+        if (listed.severity == SEVERITY_P1 && listed.part &&
+            map_get(&judge->spared, listed.part))
+            listed.severity = SEVERITY_P2;
+        list_once(judge, place, listed);
     }
     /* What we ran ourselves was wanted, so its failure holds the verdict. */
     bool ours = run->origin != ORIGIN_IMPORTED && !is_spared;
@@ -100,15 +108,15 @@ static void list_run(struct judge *judge, const struct run_state *state)
     if (!state->used && run->status != RUN_OK && (run->yields || ours) &&
         (!is_sweep || (ours && map_mark(judge->arena, &judge->listed_findings, &start,
                                         sizeof start))))
-        VEC_PUSH(judge->arena, &judge->verdict.findings,
-                 (struct finding){.severity = ours ? SEVERITY_P1 : SEVERITY_P2,
-                                  .part = part,
-                                  .file = run->file,
-                                  .line = run->reason_line,
-                                  .text = arena_printf(
-                                      judge->arena,
-                                      "no gate covers a run with the status '%s': %s",
-                                      run_status_names[run->status], run->reason)});
+        list_once(judge, ours ? place : run->file,
+                  (struct finding){.severity = ours ? SEVERITY_P1 : SEVERITY_P2,
+                                   .part = part,
+                                   .file = run->file,
+                                   .line = run->reason_line,
+                                   .text = arena_printf(
+                                       judge->arena,
+                                       "no gate covers a run with the status '%s': %s",
+                                       run_status_names[run->status], run->reason)});
 }
 
 void findings_list(struct judge *judge)

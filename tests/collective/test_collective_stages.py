@@ -36,6 +36,7 @@ def test_a_node_with_too_few_gpus_holds(sd):
     verdict = run(sd, "localhost", {"g": 2}, gpus=1)
     assert (verdict["verdict"], len(verdict["findings"])) == ("hold", 1)
     assert "GPU" in verdict["gate"]["g"]["reasons"][0]["reason"]
+    assert run(sd, "localhost", {"g": 2}, gpus=1)["findings"] == verdict["findings"]
 
 
 @pytest.mark.parametrize(("more", "expected"), [("", "accept"), (", transport: rdma", "reject")])
