@@ -2,6 +2,7 @@
 /* shakedown import */
 
 #include "runner/import.h"
+#include "base/archive.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -45,7 +46,7 @@ static int store(struct args *args, const struct import_batch *batch,
     if (args_has(args, "contract") &&
         !(request.contract = contract_load(args_value(args, "contract"), err)))
         return -1;
-    if (!request.contract && !campaign_is_folder(folder))
+    if (!request.contract && !campaign_is_folder(folder) && !archive_recognise(folder))
         return error_set(
             err, "%s is not an evidence folder yet: give --contract to start one",
             folder);

@@ -3,9 +3,11 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/closing.h"
+#include "judge/frozen.h"
 #include "runner/ledger.h"
 
 /* The first five stand in the order of enum note_kind, after a plain comment. */
@@ -89,6 +91,51 @@ static int add_note(struct args *args, struct ledger *ledger, const char *action
     return 0;
 }
 
+static void warn_if_idle(const struct contract *contract, const struct waiver *waiver)
+{
+    const struct gate *gate = contract_gate(contract, waiver->gate);
+    if (gate && gate->critical)
+        cli_say("the waiver of %s covers nothing: the gate is critical", waiver->gate);
+    else if (waiver->expires < date_today())
+        cli_say("the waiver of %s covers nothing: it expired after %s", waiver->gate,
+                date_format(waiver->expires).text);
+    VEC_EACH(node, &waiver->nodes)
+        if (contract->cluster.nodes.count && !cluster_find(&contract->cluster, *node)) {
+            cli_say(
+                "the waiver of %s names %s, which is not among the contract's nodes",
+                waiver->gate, *node);
+            return;
+        }
+}
+
+static bool is_renewed(const struct waiver *earlier, const waiver_list *waivers)
+{
+    VEC_EACH(waiver, waivers)
+        if (text_equal(waiver->gate, earlier->gate) &&
+            (!waiver->nodes.count || lists_overlap(&waiver->nodes, &earlier->nodes)))
+            return true;
+    return false;
+}
+
+static int replace_waivers(struct ledger *ledger, const char *path, struct error *err)
+{
+    struct campaign *campaign = &ledger->store.campaign;
+    waiver_list before = {0}, after = {0};
+    struct error ignored; /* damaged waivers may be replaced too */
+    frozen_waivers_load(campaign, &before, &ignored);
+    if (ledger_put_waivers(ledger, path, err) < 0 ||
+        frozen_waivers_load(campaign, &after, err) < 0)
+        return -1;
+    VEC_EACH(waiver, &after)
+        warn_if_idle(ledger->contract, waiver);
+    VEC_EACH(waiver, &before)
+        if (!is_renewed(waiver, &after))
+            cli_say("the earlier waiver of %s, by %s, ends: %s replaces all that were "
+                    "recorded before",
+                    waiver->gate, waiver->owner, path);
+    return 0;
+}
+
 static int record(struct args *args, struct ledger *ledger, const char *action,
                   struct error *err)
 {
@@ -104,7 +151,7 @@ static int record(struct args *args, struct ledger *ledger, const char *action,
     }
     if (!text_equal(action, "waivers"))
         return add_note(args, ledger, action, err);
-    if (ledger_put_waivers(ledger, args_value(args, "waivers"), err) < 0)
+    if (replace_waivers(ledger, args_value(args, "waivers"), err) < 0)
         return -1;
     if (args_has(args, "as") || args->operands.count == 2)
         cli_say("--as and TEXT are not kept with waivers: each names its own owner");

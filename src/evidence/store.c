@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/archive.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -78,6 +79,8 @@ static int require_empty(const char *folder, struct arena *scratch, struct error
 static int open_folder(struct store *store, const char *folder, bool create,
                        struct arena *scratch, struct error *err)
 {
+    if (archive_recognise(folder))
+        return error_set(err, "%s is an archive: unpack it, to add to it", folder);
     if (!campaign_is_folder(folder) && !create)
         return error_set(
             err, "%s is not an evidence folder: `run` and `import` make one", folder);

@@ -92,6 +92,24 @@ static void show_difference(struct writer *w, const struct gate *gate,
     detail(w, "raw", "%s", writer_cite(w, difference->file, difference->line));
 }
 
+/* What no waiver covers comes first, since that is why the gate fails. */
+static void list_failures(struct writer *w, const struct gate_result *result)
+{
+    size_t shown = 0;
+    for (int covered = 0; covered < 2; covered++)
+        VEC_EACH(failure, &result->failures) {
+            if ((failure->waiver != NULL) != covered || shown == w->most)
+                continue;
+            if (shown++)
+                fputc('\n', w->page.out);
+            show_observation(w, failure, result->gate);
+            if (failure->waiver && result->state == STATE_FAIL)
+                detail(w, "waived", "by %s, until %s", failure->waiver->owner,
+                       date_format(failure->waiver->expires).text);
+        }
+    writer_more(w, result->failure_count, "failures");
+}
+
 static void show_failures(struct writer *w, const struct gate_result *result)
 {
     /* Who has what says it all, unless the failures name parts or have other causes. */
@@ -117,12 +135,7 @@ static void show_failures(struct writer *w, const struct gate_result *result)
     if (most == SHOWN_ENTRIES && w->verdict->diagnosis.suspects.count &&
         result->gate->metric && text_starts(result->gate->metric, "rdma."))
         w->most = SHOWN_PATHS;
-    for (size_t i = 0; i < result->failures.count && i < w->most; i++) {
-        if (i)
-            fputc('\n', w->page.out);
-        show_observation(w, &result->failures.items[i], result->gate);
-    }
-    writer_more(w, result->failure_count, "failures");
+    list_failures(w, result);
     w->most = most;
 }
 

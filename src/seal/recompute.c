@@ -96,6 +96,24 @@ static void list_waivers(struct arena *arena, const struct verdict *verdict,
         }
 }
 
+static const char *copy_of(struct arena *arena, const char *text)
+{
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static void list_amendments(struct arena *arena, const struct verdict *verdict,
+                            struct recomputation *result)
+{
+    VEC_EACH(amendment, &verdict->amendments) {
+        struct amendment kept = {copy_of(arena, amendment->time),
+                                 copy_of(arena, amendment->by),
+                                 copy_of(arena, amendment->reason)};
+        VEC_EACH(change, &amendment->changes)
+            VEC_PUSH(arena, &kept.changes, arena_strdup(arena, *change));
+        VEC_PUSH(arena, &result->amendments, kept);
+    }
+}
+
 static void compare(struct package *package, const json_t *seal,
                     const struct judgement *judgement, struct recomputation *result)
 {
@@ -105,6 +123,7 @@ static void compare(struct package *package, const json_t *seal,
     result->name =
         arena_strdup(arena, verdict->contract->name ? verdict->contract->name : "");
     result->scope = scope_names[verdict->contract->scope];
+    list_amendments(arena, verdict, result);
     result->simulated = verdict->simulated;
     result->damage = judgement->damage ? arena_strdup(arena, judgement->damage) : NULL;
     json_t *recomputed = report_json(verdict);

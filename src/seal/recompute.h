@@ -38,6 +38,7 @@ struct recomputation {
     /* What the evidence says. */
     enum decision decision, decision_today;
     const char *name, *scope, *damage;
+    VEC(struct amendment) amendments;
     bool simulated;
     disagreement_list disagreements;
     enum page_state page;

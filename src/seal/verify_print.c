@@ -89,6 +89,20 @@ static void print_caveats(struct page *page, const struct verification *verifica
              text_shell_quote(&page->arena, again->version));
 }
 
+/* Whoever holds a folder can amend its contract, and an accept may rest on that. */
+static void print_amendments(struct page *page, const struct recomputation *again,
+                             bool whole)
+{
+    VEC_EACH(amendment, &again->amendments) {
+        ITEM(page, "amended", "%s%s%s%s%s",
+             amendment->time ? amendment->time : "not on record",
+             amendment->by ? ", by " : "", amendment->by ? amendment->by : "",
+             amendment->reason ? ": " : "", amendment->reason ? amendment->reason : "");
+        for (size_t i = 0; fits(page, i, amendment->changes.count, whole); i++)
+            ITEM(page, "", "%s", amendment->changes.items[i]);
+    }
+}
+
 static void print_recomputation(struct page *page,
                                 const struct verification *verification, bool whole)
 {
@@ -105,6 +119,7 @@ static void print_recomputation(struct page *page,
     ITEM(page, "recomputed", "%s for %s, in %s scope, by shakedown %s (%s)%s",
          decision_names[again->decision], again->name, again->scope, SHAKEDOWN_VERSION,
          shakedown_revision, again->disagreements.count ? "" : "; every gate agrees");
+    print_amendments(page, again, whole);
     VEC_EACH(waiver, &again->waivers)
         ITEM(page, "waived", "%s, by %s until %s", waiver->gate, waiver->owner,
              date_format(waiver->expires).text);
@@ -149,6 +164,20 @@ static json_t *integrity_json(const struct integrity *integrity)
                      json_text_list(&integrity->remarks));
 }
 
+static json_t *amendments_json(const struct recomputation *again)
+{
+    json_t *list = json_array();
+    VEC_EACH(amendment, &again->amendments) {
+        json_t *json =
+            json_pack("{so}", "changes", json_text_list(&amendment->changes));
+        json_put_text(json, "time", amendment->time);
+        json_put_text(json, "by", amendment->by);
+        json_put_text(json, "reason", amendment->reason);
+        json_array_append_new(list, json);
+    }
+    return list;
+}
+
 static json_t *recomputation_json(const struct recomputation *again)
 {
     json_t *differences = json_array(),
@@ -170,6 +199,7 @@ static json_t *recomputation_json(const struct recomputation *again)
         json_put_text(json, "verdict_now", decision_names[again->decision_today]);
         json_put_text(json, "scope", again->scope);
         json_put_bool(json, "simulated", again->simulated);
+        json_object_set_new(json, "amendments", amendments_json(again));
     }
     return json;
 }

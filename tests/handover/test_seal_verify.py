@@ -1,7 +1,7 @@
 """What `verify` notices, and how it tells another release from a forger."""
 
 import pytest
-from handed_over import Package, make_key
+from handed_over import CONTRACT, Package, make_key
 
 
 @pytest.fixture
@@ -170,3 +170,21 @@ def test_allowed_signers_may_be_saved_on_windows(sd, encoding):
     package.verify("--require", "buyer")
     signers.write_bytes(text.replace("buyer ", "broker ").encode(encoding))
     assert package.flaws() == [("signer", "signatures/buyer.sig")]
+
+
+def test_an_accept_that_rests_on_an_amendment_says_so(sd):
+    package = Package(sd, busbw=300.0)
+    lowered = sd.write("low.yaml", CONTRACT.replace("440 GB/s", "290 GB/s"))
+    sd("note", "ev", "--amend", lowered, "--as", "provider", "A typing error", status=0)
+    package.sign()
+    again = package.verify()["recomputation"]
+    [amendment] = again["amendments"]
+    assert (again["verdict"], amendment["by"]) == ("accept", "provider")
+    assert "440 GB/s" in amendment["changes"][0]
+    assert amendment["changes"][0] in package.told(status=0)
+
+
+def test_adding_to_an_archive_says_to_unpack_it(sd):
+    Package(sd).shell("tar czf ../ev.tgz .")
+    assert "unpack it" in sd("note", "ev.tgz", "--repair", "A cable", status=2).stderr
+    assert "unpack it" in sd("import", "ev.tgz", "ar.log", status=2).stderr

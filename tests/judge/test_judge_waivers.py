@@ -1,7 +1,19 @@
 """Waivers, and how the gates' states make one verdict."""
 
 import pytest
-from judging import FLOOR, FOUR_NODES, RATE, contract, decide, fleet, judge, rates, row, waiver
+from judging import (
+    FLOOR,
+    FOUR_NODES,
+    RATE,
+    arguments,
+    contract,
+    decide,
+    fleet,
+    judge,
+    rates,
+    row,
+    waiver,
+)
 
 from logs import nccl_log
 
@@ -76,3 +88,43 @@ def test_reject_outranks_hold_which_outranks_conditional(sd, reads, writes, deci
     text = contract(SOFT, waiver(), read=READ, write="metric: storage.write, min: 1 GB/s")
     rows = rates(9) + fleet(*reads) + fleet(*writes, metric="storage.write")
     assert decide(sd, text, rows) == decision
+
+
+SOFT = "metric: site.x, min: 2, critical: false"
+
+
+def test_a_flood_of_failures_hides_no_node_and_no_miss_without_a_waiver(sd):
+    rows = [f"site.x,1,count,n1,{gpu}" for gpu in range(20010)] + ["site.x,1,count,n2,0"]
+    table = "\n".join(["metric,value,unit,node,gpu", *rows])
+    verdict = judge(sd, contract(SOFT, FOUR_NODES + "\n" + waiver(more=", nodes: n1")), table)
+    gate = verdict["gate"]["g"]
+    assert verdict["nodes_with_findings"] == ["n1", "n2"]
+    assert (gate["failure_count"], len(gate["failures"])) == (20011, 20001)
+    assert gate["failures"][-1]["labels"]["node"] == "n2"
+
+
+def test_a_failed_gate_shows_first_what_its_waiver_does_not_cover(sd):
+    text = contract(SOFT, FOUR_NODES + "\n" + waiver(more=", nodes: n1"))
+    rows = fleet(1, 1, metric="site.x", unit="count")
+    shown = sd("judge", *arguments(sd, text, rows), status=4).stdout
+    assert (
+        shown.index("node=n2") < shown.index("node=n1") < shown.index("waived    by storage team")
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (waiver(), ""),
+        (waiver("hard"), "hard covers nothing: the gate is critical"),
+        (waiver("hard"), "the earlier waiver of g, by storage team, ends"),
+        (waiver(expires="2001-01-01"), "g covers nothing: it expired"),
+        (waiver(more=", nodes: n9"), "names n9, which is not among"),
+    ],
+)
+def test_recording_waivers_tells_of_those_that_do_nothing_or_end(sd, text, warning):
+    terms = contract(SOFT, FOUR_NODES, hard="metric: site.x, min: 2")
+    sd("import", "e", *arguments(sd, terms, fleet(1, metric="site.x", unit="count")), status=0)
+    sd("note", "e", "--waivers", sd.write("w1.yaml", waiver()), status=0)
+    said = sd("note", "e", "--waivers", sd.write("w2.yaml", text), status=0).stderr
+    assert warning in said if warning else not said
