@@ -52,8 +52,7 @@ void runner_describe(const struct contract *contract, const struct run_request *
         if (!(request->stages & STAGE_BIT(stage)))
             continue;
         if (!driver)
-            runner_say(request, "stage %s: %s", stage_names[stage],
-                       runner_why_undriven((enum stage)stage));
+            runner_say(request, "stage %s: " RUNNER_UNDRIVEN, stage_names[stage]);
         for (task_list tasks = {0};
              driver && steps_plan(&arena, driver, &input, request, &tasks);
              tasks.count = 0, input.step++) {

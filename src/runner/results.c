@@ -95,10 +95,12 @@ static stage_misses find_misses(struct stage_results *results, enum stage stage)
     return misses;
 }
 
-/* Of a pair, only a node that was drilled is suspected, and only if the other was not.
+/* Of a pair, only a node that was looked at is suspected, and only if the other was
+ * not.
  */
 static void add_rejected(struct arena *arena, const struct gate_result *result,
-                         const string_list *looked_at, string_list *unfit)
+                         enum stage stage, const string_list *looked_at,
+                         string_list *unfit)
 {
     stage_set of_health = STAGE_BIT(STAGE_NODE) | STAGE_BIT(STAGE_INTRANODE);
     if (result->effect != DECISION_REJECT)
@@ -106,17 +108,17 @@ static void add_rejected(struct arena *arena, const struct gate_result *result,
     VEC_EACH(failure, &result->failures) {
         string_list hosts = observation_hosts(arena, failure), suspects = {0};
         bool is_of_subset =
-            failure->file && text_starts(failure->file, stage_names[STAGE_DRILLS]);
+            failure->file && text_starts(failure->file, stage_names[stage]);
         VEC_EACH(node, looked_at)
             if (list_has(&hosts, *node))
                 VEC_PUSH(arena, &suspects, *node);
-        if (suspects.count == 1 && result->gate->stages != STAGE_BIT(STAGE_DRILLS) &&
+        if (suspects.count == 1 && result->gate->stages != STAGE_BIT(stage) &&
             (is_of_subset || (hosts.count == 1 && (result->gate->stages & of_health))))
             list_append(arena, unfit, &suspects);
     }
 }
 
-static string_list find_unfit(struct stage_results *results,
+static string_list find_unfit(struct stage_results *results, enum stage stage,
                               const string_list *looked_at)
 {
     struct past_results *past = (struct past_results *)results;
@@ -132,7 +134,7 @@ static string_list find_unfit(struct stage_results *results,
                 VEC_PUSH(arena, &unfit, *node);
     if (judge_folder(&judgement, &request, past->campaign->folder, &ignored) == 0)
         VEC_EACH(result, &judgement.verdict->gates)
-            add_rejected(arena, *result, looked_at, &unfit);
+            add_rejected(arena, *result, stage, looked_at, &unfit);
     judgement_release(&judgement);
     list_sort_unique(&unfit);
     return unfit;

@@ -175,13 +175,6 @@ static int leave_out_tainted(struct runner *runner, enum stage stage)
                : (int)(runner->campaign->notes.count - before);
 }
 
-const char *runner_why_undriven(enum stage stage)
-{
-    return stage_driver_find(stage, NULL)
-               ? "it is run only if the contract has a section of that name"
-               : "this release does not run it";
-}
-
 /* A stage with nodes of its own takes no other: they may all be serving. */
 static int take_steps(struct runner *runner, const struct stage_driver *driver,
                       struct stage_run **run)
@@ -318,8 +311,10 @@ static int take_stage(struct runner *runner, enum stage stage, bool *stop,
     if (!driver && has_results(verdict, stage))
         runner_say(request, "stage %s: judged on the results that were imported", name);
     else if (!driver)
-        runner_say(request, "stage %s: %s; add its logs with `shakedown import`", name,
-                   runner_why_undriven(stage));
+        runner_say(request,
+                   "stage %s: " RUNNER_UNDRIVEN
+                   "; add its logs with `shakedown import`",
+                   name);
     enum decision decision = verdict_for_stages(verdict, STAGE_BIT(stage));
     const struct gate *taint = standing_taint(runner, stage);
     *stop = !request->keep_going &&

@@ -22,7 +22,7 @@ struct runner {
 void runner_say(const struct run_request *request, const char *format, ...)
     PRINTF_LIKE(2, 3);
 /* For a stage that has no driver under the contract. */
-const char *runner_why_undriven(enum stage stage);
+#define RUNNER_UNDRIVEN "it is run only if the contract has a section of that name"
 bool runner_refuses_stage(const struct contract *contract,
                           const struct run_request *request, enum stage stage);
 /* The requested nodes that are not left out. */

@@ -40,8 +40,9 @@ struct stage_results {
     /* What the judge makes of the stage so far, if absent nodes were spares. */
     stage_misses (*misses)(struct stage_results *self, enum stage stage);
     /* The nodes that are left out, and those of `looked_at` that a gate on their
-     * health rejects. */
-    string_list (*unfit)(struct stage_results *self, const string_list *looked_at);
+     * health rejects, or another stage's gate on what `stage` measured. */
+    string_list (*unfit)(struct stage_results *self, enum stage stage,
+                         const string_list *looked_at);
     /* What the judge makes of this command's search for the highest rate. */
     void (*search)(struct stage_results *self, struct search *search);
 };

@@ -60,7 +60,7 @@ static enum step step_of(const struct gate_result *result)
 
 struct standing {
     const struct gate_result *worst;
-    size_t counts[STATE_NOT_TESTED + 1], excused, total;
+    size_t counts[STATE_NOT_TESTED + 1], excused;
     stage_set stages;
     string_list owners, reviewers;
 };
@@ -79,7 +79,6 @@ static void count_gate(struct draft *d, struct standing *standing,
     int stage = draft_stage(result);
     if (!standing->worst || weight_of(result) > weight_of(standing->worst))
         standing->worst = result;
-    standing->total++;
     standing->counts[result->state]++;
     standing->excused += untested_is_excused(result);
     standing->stages |= stage < 0 ? 0 : STAGE_BIT(stage);

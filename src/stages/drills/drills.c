@@ -120,7 +120,7 @@ static void plan_review(struct arena *arena, const struct stage_input *input,
         if (!input->results || list_has(&news->rechecked, *node))
             VEC_PUSH(arena, &rechecked, *node);
     if (input->results)
-        unfit = input->results->unfit(input->results, &drill->radius);
+        unfit = input->results->unfit(input->results, STAGE_DRILLS, &drill->radius);
     VEC_EACH(node, &drill->radius)
         if (!list_has(&rechecked, *node) || list_has(&unfit, *node))
             news->trouble = arena_printf(news->arena, "%s is not well after drill %s",
