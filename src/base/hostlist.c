@@ -186,8 +186,10 @@ int hostlist_argument(struct arena *arena, const char *argument, string_list *na
         return hostlist_expand(arena, argument, names, err);
     struct buffer text = {0};
     int result = file_read_text(argument + 1, LIST_FILE_LIMIT, &text, err);
-    if (result == 0)
+    if (result == 0) {
+        text_strip_colour(buffer_text(&text));
         result = expand_file(arena, argument + 1, buffer_text(&text), names, err);
+    }
     buffer_release(&text);
     return result;
 }

@@ -107,6 +107,33 @@ char *text_lower(char *text)
     return text;
 }
 
+static const char *skip_escape(const char *at)
+{
+    if (at[1] == '[') {
+        at += 2 + strspn(at + 2, "0123456789;?");
+        return at + (*at && *at != '\n');
+    }
+    if (at[1] == ']') { /* a window title or a link */
+        at += 2 + strcspn(at + 2, "\a\n\x1b");
+        return at + (text_starts(at, "\x1b\\") ? 2 : *at == '\a');
+    }
+    return at + (at[1] == '(' && at[2] && at[2] != '\n' ? 3 : 1);
+}
+
+void text_strip_colour(char *text)
+{
+    char *out = strchr(text, '\x1b');
+    if (!out)
+        return;
+    for (const char *at = out; *at;) {
+        if (*at == '\x1b')
+            at = skip_escape(at);
+        else
+            *out++ = *at++;
+    }
+    *out = '\0';
+}
+
 size_t text_words(char *text, char **words, size_t limit)
 {
     size_t count = 0;

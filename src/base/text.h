@@ -28,6 +28,8 @@ const char *text_skip_space(const char *text);
 /* These work in place. Trimming takes no-break spaces too. */
 char *text_trim(char *text);
 char *text_lower(char *text);
+/* Drop a terminal's colour codes, titles and links. */
+void text_strip_colour(char *text);
 /* Split at white space into at most `limit` words. Returns how many there were. */
 size_t text_words(char *text, char **words, size_t limit);
 /* A copy of the next word. */

@@ -175,6 +175,7 @@ static int label_from_table(struct pool *pool, const char *path, loose_list *fil
         buffer_release(&text);
         return -1;
     }
+    text_strip_colour(buffer_text(&text));
     int result =
         csv_find_header(&csv, buffer_text(&text), required)
             ? csv_next(&csv, err)

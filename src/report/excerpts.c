@@ -118,7 +118,7 @@ void excerpts_fill(struct model *model)
             if (!path_is_inside(file) || !path_is_regular(path) ||
                 file_read_text(path, INPUT_LIMIT_BYTES, &text, &ignored) < 0)
                 buffer_cut(&text, 0);
-            log_strip_colour(buffer_text(&text));
+            text_strip_colour(buffer_text(&text));
             cursor = (struct cursor){buffer_text(&text), 1};
         }
         fill(&model->arena, sorted[i], &cursor);

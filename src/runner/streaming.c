@@ -40,7 +40,7 @@ static void make_fit(struct buffer *text)
         if (data[i] != '\r' || data[i + 1] != '\n')
             data[kept++] = (char)(data[i] == '\r' || !data[i] ? ' ' : data[i]);
     buffer_cut(text, kept);
-    log_strip_colour(data);
+    text_strip_colour(data);
     buffer_cut(text, strlen(data));
     secrets_mask(text, environ);
 }

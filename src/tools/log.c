@@ -8,33 +8,6 @@
 
 #define DIGITS "0123456789"
 
-static const char *skip_escape(const char *at)
-{
-    if (at[1] == '[') {
-        at += 2 + strspn(at + 2, DIGITS ";?");
-        return at + (*at && *at != '\n');
-    }
-    if (at[1] == ']') { /* a window title or a link */
-        at += 2 + strcspn(at + 2, "\a\n\x1b");
-        return at + (text_starts(at, "\x1b\\") ? 2 : *at == '\a');
-    }
-    return at + (at[1] == '(' && at[2] && at[2] != '\n' ? 3 : 1);
-}
-
-void log_strip_colour(char *text)
-{
-    char *out = strchr(text, '\x1b');
-    if (!out)
-        return;
-    for (const char *at = out; *at;) {
-        if (*at == '\x1b')
-            at = skip_escape(at);
-        else
-            *out++ = *at++;
-    }
-    *out = '\0';
-}
-
 void log_plain_spaces(char *text)
 {
     char *out = strstr(text, "\xc2\xa0");
@@ -214,7 +187,7 @@ void log_split(struct arena *arena, char *text, unsigned lines_before, struct lo
 {
     struct map streams = {0}, hosts = {0};
     *log = (struct log){0};
-    log_strip_colour(text);
+    text_strip_colour(text);
     for (unsigned number = lines_before + 1; *text;) {
         struct log_line line = {.text = text, .number = number};
         text += strcspn(text, "\r\n");

@@ -22,8 +22,6 @@ struct log {
 void log_split(struct arena *arena, char *text, unsigned lines_before, struct log *log);
 /* The length of the name in "name: ", which may or may not be pdsh's prefix; or 0. */
 size_t log_host_length(const char *text);
-/* Only the colour codes, for text that is not a log. */
-void log_strip_colour(char *text);
 /* Text that was pasted through a web page or a mail has no-break spaces. */
 void log_plain_spaces(char *text);
 

@@ -177,7 +177,7 @@ int tools_read(struct pool *pool, const struct source *source, char *text,
 {
     struct reading reading = {
         .pool = pool, .sink = sink, .source = source, .text = text};
-    log_strip_colour(text);
+    text_strip_colour(text);
     log_plain_spaces(text);
     char *mark = strstr(text, SIMULATED_MARK);
     if (mark && tools_refuse_simulated(source, mark, err) < 0)

@@ -21,6 +21,7 @@ def as_csv(sd, text):
         "# by hand\nRack; Leaf ;Cable;RAIL;Node\r\nr;a;x;00;n1\r\n\r\n#;;;;\r\nr;a;;0;n2",
         'node\trail\tleaf\track\n"n[1-2]"\t0\ta\tr\nnode\trail\tleaf\track\nn2\t0\ta\n',
         "node,rail,leaf,rack\nn1,0,a,r\nn2,0,a,r\n".encode("utf-16"),
+        "\x1b[1mnode,rail,leaf,rack\x1b[0m\nn1,0,\x1b[31ma\x1b[m,r\nn2,0,a,r\n",
     ],
 )
 def test_variants_of_a_table(sd, text):

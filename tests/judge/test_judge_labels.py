@@ -84,3 +84,12 @@ def test_standard_input(sd):
     text = sd.write("c.yaml", contract(FLOOR))
     verdict = sd.judge("--contract", text, "-", stdin=nccl_log(439).encode())
     assert verdict["gate"]["g"]["failures"][0]["file"] == "(standard input)"
+
+
+def test_colour_codes_are_no_part_of_a_label_or_a_listed_node(sd):
+    table = sd.write("l.csv", "\x1b[1mfile,node\x1b[0m\nf0,\x1b[31mn2\x1b[0m\n")
+    text = contract("metric: site.x, min: 2", FOUR_NODES)
+    verdict = judge(sd, text, [row("site.x", 1, "count")], args=["--labels", table])
+    assert verdict["nodes_with_findings"] == ["n2"]
+    nodes = "@" + sd.write("nodes", "\x1b[32mn1\x1b[0m\nn2\n")
+    assert '"n1"' in sd("plan", "--json", "--nodes", nodes, "--rails", 1, status=0).stdout

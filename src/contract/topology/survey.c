@@ -118,6 +118,11 @@ int survey_parse(struct arena *arena, const char *file, const char *text,
                  const struct cluster *cluster, struct survey *survey,
                  struct error *err)
 {
+    if (strchr(text, '\x1b')) {
+        char *plain = arena_strdup(arena, text);
+        text_strip_colour(plain);
+        text = plain;
+    }
     string_list lines = text_split(arena, text, '\n');
     survey->file = file;
     if (!parse_dump(arena, &lines, DUMP_IBNETDISCOVER, survey) &&

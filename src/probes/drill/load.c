@@ -90,7 +90,7 @@ static void take_line(struct load *load, FILE *out, struct arena *arena,
     size_t index;
     json_array_foreach(events, index, event)
         take_event(load, out, arena, event);
-    log_strip_colour(text);
+    text_strip_colour(text);
     if (!events && *text_skip_space(text))
         take_text(load, out, arena, drill, text_trim(text));
     json_decref(events);

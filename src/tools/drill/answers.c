@@ -18,7 +18,7 @@ static char *plain_copy(struct arena *arena, const char *text)
 {
     char *copy =
         arena_strdup(arena, text_starts(text, "\xef\xbb\xbf") ? text + 3 : text);
-    log_strip_colour(copy);
+    text_strip_colour(copy);
     return copy;
 }
 
