@@ -90,13 +90,13 @@ def test_reject_outranks_hold_which_outranks_conditional(sd, reads, writes, deci
     assert decide(sd, text, rows) == decision
 
 
-SOFT = "metric: site.x, min: 2, critical: false"
+OF_SITE = "metric: site.x, min: 2, critical: false"
 
 
 def test_a_flood_of_failures_hides_no_node_and_no_miss_without_a_waiver(sd):
     rows = [f"site.x,1,count,n1,{gpu}" for gpu in range(20010)] + ["site.x,1,count,n2,0"]
     table = "\n".join(["metric,value,unit,node,gpu", *rows])
-    verdict = judge(sd, contract(SOFT, FOUR_NODES + "\n" + waiver(more=", nodes: n1")), table)
+    verdict = judge(sd, contract(OF_SITE, FOUR_NODES + "\n" + waiver(more=", nodes: n1")), table)
     gate = verdict["gate"]["g"]
     assert verdict["nodes_with_findings"] == ["n1", "n2"]
     assert (gate["failure_count"], len(gate["failures"])) == (20011, 20001)
@@ -104,7 +104,7 @@ def test_a_flood_of_failures_hides_no_node_and_no_miss_without_a_waiver(sd):
 
 
 def test_a_failed_gate_shows_first_what_its_waiver_does_not_cover(sd):
-    text = contract(SOFT, FOUR_NODES + "\n" + waiver(more=", nodes: n1"))
+    text = contract(OF_SITE, FOUR_NODES + "\n" + waiver(more=", nodes: n1"))
     rows = fleet(1, 1, metric="site.x", unit="count")
     shown = sd("judge", *arguments(sd, text, rows), status=4).stdout
     assert (
@@ -123,7 +123,7 @@ def test_a_failed_gate_shows_first_what_its_waiver_does_not_cover(sd):
     ],
 )
 def test_recording_waivers_tells_of_those_that_do_nothing_or_end(sd, text, warning):
-    terms = contract(SOFT, FOUR_NODES, hard="metric: site.x, min: 2")
+    terms = contract(OF_SITE, FOUR_NODES, hard="metric: site.x, min: 2")
     sd("import", "e", *arguments(sd, terms, fleet(1, metric="site.x", unit="count")), status=0)
     sd("note", "e", "--waivers", sd.write("w1.yaml", waiver()), status=0)
     said = sd("note", "e", "--waivers", sd.write("w2.yaml", text), status=0).stderr
