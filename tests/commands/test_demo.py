@@ -1,5 +1,6 @@
 """`demo`: whole campaigns on the simulated cluster, held against the faults that it planted."""
 
+import csv
 import json
 import re
 
@@ -316,3 +317,15 @@ def test_the_report_names_no_healthy_node_and_cites_a_hang_once(sd):
         line.split()[0] for line in planted.splitlines()[1:]
     }
     assert verdict.count(f"raw/{hung}.log:1\n") == 1
+
+
+def test_a_count_cites_a_line_that_shows_what_was_counted(sd):
+    sd("demo", "--out", "e", "--nodes", 2, "--healthy", "--stages", "node")
+    [table] = sd.folder.glob("e/node/*/metrics.csv")
+    shown = {"gpu.count": '"count"', "gpu.pci_count": "/pci/", "port.active_count": "/infiniband/"}
+    sources = {
+        row["metric"]: row["source"] for row in csv.DictReader(table.read_text().splitlines())
+    }
+    for metric, text in shown.items():
+        file, line = sources[metric].rsplit(":", 1)
+        assert text in (sd.folder / "e" / file).read_text().splitlines()[int(line) - 1]

@@ -14,6 +14,7 @@ struct inventory {
     unsigned line;
     bool is_foreign;
     int64_t gpus_listed; /* -1 until NVML has counted them */
+    unsigned count_line;
     int64_t gpus_answering, gpus_stated;
     /* The GPU whose lines are being read. */
     bool is_open;
@@ -145,6 +146,7 @@ static void read_line(struct inventory *inventory, const char *key,
             "the root is another machine's (%.80s), so this one's GPUs are left out",
             text ? text : "");
     } else if (!strcmp(key, "count")) {
+        inventory->count_line = inventory->line;
         inventory->gpus_listed = number;
     } else if (!strcmp(key, "driver")) {
         read_version(inventory, "driver.version", text, error);
@@ -169,7 +171,7 @@ static void count_gpus(struct inventory *inventory)
     long long offered = inventory->gpus_listed < 0 ? 0 : inventory->gpus_listed;
     if (inventory->gpus_listed >= 0)
         reading_number(reading, run, "gpu.count", (double)inventory->gpus_answering,
-                       NULL, NULL, inventory->line);
+                       NULL, NULL, inventory->count_line);
     if (on_bus > offered)
         reading_finding(reading, run, SEVERITY_P2, inventory->line, "nvidia-smi -L",
                         "the PCI bus has %lld NVIDIA GPU%s and the driver offers %lld; "

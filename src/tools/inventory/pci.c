@@ -316,8 +316,10 @@ void inventory_read_pci(struct snapshot *snapshot)
     }
     pci_settle(&tree);
     snapshot->pci_gpus = pci_count_nvidia(&tree);
+    const struct seen *bus = snapshot_find(snapshot, DEVICES);
     reading_number(snapshot->reading, snapshot->run, "gpu.pci_count",
-                   (double)snapshot->pci_gpus, NULL, NULL, snapshot->last_line);
+                   (double)snapshot->pci_gpus, NULL, NULL,
+                   bus ? bus->line : snapshot->last_line);
     if (!has_details)
         return;
     struct pci_report report = {snapshot->reading,

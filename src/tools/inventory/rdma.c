@@ -264,5 +264,6 @@ void inventory_read_rdma(struct snapshot *snapshot)
     if (folder && folder->error && !is_absent(folder))
         snapshot_number(snapshot, folder, "port.active_count", -1, NULL, NULL);
     else if (snapshot->is_whole)
-        rdma_report_count(&report, &devices, snapshot->last_line);
+        rdma_report_count(&report, &devices,
+                          folder ? folder->line : snapshot->last_line);
 }
