@@ -50,6 +50,11 @@ def test_creeping_errors_are_a_trend_and_a_burst_is_not(sd, errors, periods):
     assert account.verdict == ("hold" if periods else "accept")
 
 
+def test_a_load_that_stops_telling_who_was_last_shows_no_straggler(sd):
+    stream = drifting(lambda s, x: s.progress.update(last_rank=None) if x > 0.4 else None)
+    assert Account(sd, stream).missed == {"soak-straggle": set()}
+
+
 def part_with(stream, column):
     return stream.nodes["n2"].host if "load" in column else stream.nodes["n2"].gpus[0]
 

@@ -202,15 +202,24 @@ UNIT_TEST(errors_creep_but_a_burst_or_a_stray_does_not)
     assert_near(creep->from_s, 72 * BIN_S, 0);
 }
 
-UNIT_TEST(a_larger_fleet_has_more_strays)
+UNIT_TEST(a_larger_fleet_and_a_longer_soak_have_more_strays)
 {
-    for (size_t nodes = 1; nodes <= 64; nodes *= 64) {
-        make_healthy(nodes, GPUS);
-        for (int bin = 0; bin < 60; bin += 10)
-            gpu(0, 1, GPU_CORRECTED)->bins[bin] = 1;
-        assert_near(worst("soak.ecc_creep")->value, nodes == 1 ? 5 : 0, 0);
-        gpu(0, 1, GPU_CORRECTED)->bins[50] = 4;
-        assert_near(worst("soak.ecc_creep")->value, 5, 0);
+    /* The least counts that Poisson(2 a day) exceeds in under 1 of 100 x GPUs. */
+    static const struct {
+        size_t nodes;
+        double days;
+        float strays;
+    } cases[] = {{1, 1, 7}, {64, 1, 10}, {8, 7, 28}, {64, 1.0 / 24, 3}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        make_healthy(cases[i].nodes, GPUS);
+        course.bin_s *= cases[i].days;
+        course.lives.items[0].until_s *= cases[i].days;
+        float *bins = gpu(0, 1, GPU_CORRECTED)->bins;
+        bins[0] = bins[20] = 1;
+        bins[40] = cases[i].strays - 2;
+        assert_near(worst("soak.ecc_creep")->value, 0, 0);
+        bins[60] = 1;
+        assert_near(worst("soak.ecc_creep")->value, 3, 0);
     }
 }
 
@@ -380,7 +389,7 @@ int main(void)
         cmocka_unit_test(too_few_bins_give_no_figure),
         cmocka_unit_test(a_clock_is_held_against_the_fleet_or_else_itself),
         cmocka_unit_test(errors_creep_but_a_burst_or_a_stray_does_not),
-        cmocka_unit_test(a_larger_fleet_has_more_strays),
+        cmocka_unit_test(a_larger_fleet_and_a_longer_soak_have_more_strays),
         cmocka_unit_test(only_a_node_that_comes_to_hold_the_rate_back_straggles),
         cmocka_unit_test(warming_up_a_step_and_a_sawtooth_are_no_leak),
         cmocka_unit_test(a_leak_shows_under_a_sawtooth_late_and_across_a_restart),

@@ -9,6 +9,12 @@
 enum { STRETCHES = 12, SETTLING_STRETCHES = 2, ERROR_PERIODS = 24 };
 #define LEAST_GROWTH_MIB 64
 #define LEAST_SLOWING_S 0.25
+/* A healthy GPU may correct this many errors. At most this share of fleets of such GPUs
+ * is to have one named. */
+#define STRAYS_A_DAY 2.0
+#define UNLUCKY_FLEETS 0.01
+/* In more days, the chance of no stray at all would underflow. */
+enum { DAY_S = 24 * 3600, MOST_DAYS = 300 };
 
 /* A life in stretches. The floor of each is what its checkpoints gave back to. */
 struct floors {
@@ -101,18 +107,24 @@ struct growth growth_of_memory(const struct soak_course *course,
     return most;
 }
 
-/* Each doubling of a fleet lets its unluckiest healthy GPU have about one error more.
- */
-static double stray_errors(const struct soak_course *course)
+/* Strays come at random, so a GPU's count of them is Poisson's. */
+double growth_stray_errors(const struct soak_course *course, size_t gpus)
 {
-    size_t gpus = 0;
-    VEC_EACH(node, &course->nodes)
-        gpus += node->gpus.count;
-    return log2((double)gpus);
+    double days = 0;
+    VEC_EACH(life, &course->lives)
+        days += (life->until_s - life->from_s) / DAY_S;
+    double mean = STRAYS_A_DAY * fmin(fmax(days, 0), MOST_DAYS), chance = exp(-mean),
+           beyond = 1 - chance;
+    int count = 0;
+    while (beyond * (double)gpus > UNLUCKY_FLEETS && chance > 0) {
+        chance *= mean / ++count;
+        beyond -= chance;
+    }
+    return count;
 }
 
 struct growth growth_of_errors(const struct soak_course *course,
-                               const struct soak_series *counts)
+                               const struct soak_series *counts, double strays)
 {
     struct points points;
     points_take(&points, counts, 0, course->bins);
@@ -132,8 +144,7 @@ struct growth growth_of_errors(const struct soak_course *course,
         last = period;
         total += points.values[i];
     }
-    return growth.value > 0 && total > stray_errors(course) ? growth
-                                                            : (struct growth){0};
+    return growth.value > 0 && total > strays ? growth : (struct growth){0};
 }
 
 /* Whether the load went on for much longer after its last save than between any two. */

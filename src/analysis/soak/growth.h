@@ -14,8 +14,10 @@ struct growth {
 /* In percent, of the life in which it grew most. */
 struct growth growth_of_memory(const struct soak_course *course,
                                const struct soak_series *mebibytes);
-/* The periods, after the first, that had new errors. */
+/* The errors that the unluckiest of so many healthy GPUs may correct by chance. */
+double growth_stray_errors(const struct soak_course *course, size_t gpus);
+/* The periods, after the first, that had new errors; 0 unless they exceed `strays`. */
 struct growth growth_of_errors(const struct soak_course *course,
-                               const struct soak_series *counts);
+                               const struct soak_series *counts, double strays);
 /* In percent. */
 struct growth growth_of_saves(const struct soak_course *course);

@@ -20,9 +20,15 @@ enum { FEWEST_FOR_SCATTER = 64 };
 
 #define ONE_LAUNCH "the memory of one launch of the load"
 
+struct coverage {
+    size_t bins;
+    int last_bin;
+};
+
 struct survey {
     struct arena *arena, scratch;
     const struct soak_course *course;
+    struct coverage needed;
     trend_list figures;
 };
 
@@ -54,16 +60,28 @@ static double loss_of(const struct survey *s, const struct soak_series *series)
 
 /* A series has no trend if it was seen in under half of the load's time, or not in its
  * last quarter. */
+static struct coverage coverage_needed(const struct soak_course *course)
+{
+    struct points rates;
+    points_take(&rates, &course->rate, 0, course->bins);
+    return rates.count < FEWEST_BINS
+               ? (struct coverage){0}
+               : (struct coverage){(rates.count + 1) / 2,
+                                   rates.bins[3 * rates.count / 4 - 1]};
+}
+
+static bool covers(const struct soak_series *series, size_t end, struct coverage needed)
+{
+    struct points own;
+    points_take(&own, series, 0, end);
+    return own.count >= FEWEST_BINS && own.count >= needed.bins &&
+           own.bins[own.count - 1] >= needed.last_bin;
+}
+
 static struct growth if_seen(const struct survey *s, const struct soak_series *series,
                              struct growth found)
 {
-    struct points rates, own;
-    points_take(&rates, &s->course->rate, 0, s->course->bins);
-    points_take(&own, series, 0, s->course->bins);
-    bool is_seen = rates.count < FEWEST_BINS ||
-                   (2 * own.count >= rates.count &&
-                    own.bins[own.count - 1] >= rates.bins[3 * rates.count / 4 - 1]);
-    return is_seen ? found : (struct growth){NAN};
+    return covers(series, s->course->bins, s->needed) ? found : (struct growth){NAN};
 }
 
 static void add_decline(struct survey *s, const struct rate_fall *fall)
@@ -158,9 +176,10 @@ static void add_clocks(struct survey *s)
 static void add_errors(struct survey *s)
 {
     fleet_parts gpus = fleet_parts_of(&s->scratch, s->course, PART_GPU, GPU_CORRECTED);
+    double strays = growth_stray_errors(s->course, gpus.count);
     VEC_EACH(gpu, &gpus)
         add(s, "soak.ecc_creep", gpu,
-            if_seen(s, gpu->series, growth_of_errors(s->course, gpu->series)),
+            if_seen(s, gpu->series, growth_of_errors(s->course, gpu->series, strays)),
             "a trend needs the GPU's count of correctable errors at 8 times, and to "
             "the end");
 }
@@ -204,13 +223,14 @@ static void add_stragglers(struct survey *s, const struct rate_fall *fall,
 {
     fleet_parts nodes = fleet_parts_of(&s->scratch, s->course, PART_NODE, NODE_LAST);
     double none = isnan(loss_of(s, &s->course->rate)) ? NAN : 0;
+    /* A large job folds its ranks' steps, whose lines may then skip most bins. */
+    struct coverage needed = {.last_bin = s->needed.last_bin};
     VEC_EACH(node, &nodes) {
         double share = fall->end == s->course->bins && is_accused(causes, node->node)
                            ? cause_late_share(fall, node->series)
                            : 0;
-        struct points points;
-        points_take(&points, node->series, 0, s->course->bins);
-        bool is_unknown = nodes.count > 1 && points.count < FEWEST_BINS;
+        bool is_unknown =
+            nodes.count > 1 && !covers(node->series, s->course->bins, needed);
         add(s, "soak.straggle", node,
             share > 0 ? timed(s, share, &fall->ramp)
                       : (struct growth){is_unknown ? NAN : none},
@@ -220,7 +240,7 @@ static void add_stragglers(struct survey *s, const struct rate_fall *fall,
 
 trend_list soak_trends(struct arena *arena, const struct soak_course *course)
 {
-    struct survey s = {arena, .course = course};
+    struct survey s = {arena, .course = course, .needed = coverage_needed(course)};
     struct rate_fall fall = cause_find_fall(course);
     trend_list causes =
         fall.loss > 0 ? cause_of_fall(arena, course, &fall) : (trend_list){0};
