@@ -44,10 +44,12 @@ static void see_record(void *context, const struct run *run,
     soaking->has_news = true;
     struct progress *progress = &soaking->loads[index];
     double seconds = 3600 * record->number;
+    /* A node's count is part of the load's, which is left out if it would be the same.
+     */
     if (text_equal(record->metric, "soak.wrong"))
-        progress->wrong += record->number;
+        progress->wrong = fmax(progress->wrong, record->number);
     else if (text_equal(record->metric, "soak.failed_iterations"))
-        progress->failures += record->number;
+        progress->failures = fmax(progress->failures, record->number);
     else if (text_equal(record->metric, "soak.ending"))
         progress->ending = record->text;
     else if (node && text_equal(record->metric, "soak.boot_id"))
