@@ -90,6 +90,17 @@ static bool is_of_service(const struct gate *gate)
     return takes_one;
 }
 
+/* A service must not keep up by cutting its replies short. Where the replay's are short
+ * too, that gate says so itself, and may be waived. */
+static bool is_met_length(struct judge *judge, struct tally *tally)
+{
+    const struct gate *gate = tally->gate;
+    if (gate->purpose != GATE_JUDGES || !text_equal(gate->metric, "inference.length"))
+        return false;
+    judge_evaluate(judge, tally);
+    return tally->result->state == STATE_PASS;
+}
+
 static struct search_step step_of(struct judge *judge, struct run_state *state)
 {
     const struct run *run = state->run;
@@ -104,9 +115,12 @@ static struct search_step step_of(struct judge *judge, struct run_state *state)
         labels_with(judge->pool, labels_with(judge->pool, run->facts, "rate", NULL),
                     "job", "replay");
     bool is_tried = false;
-    EACH_TALLY(tally, judge)
+    EACH_TALLY(tally, judge) {
         if (is_of_service(tally->gate))
             is_tried |= try_gate(judge, tally, state, facts, &step);
+        else if (is_met_length(judge, tally))
+            try_gate(judge, tally, state, facts, &step);
+    }
     if (!is_tried)
         worsen(&step, SEARCH_UNPROVEN, "no gate limits completion or a tail");
     return step;

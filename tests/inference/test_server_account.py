@@ -138,6 +138,7 @@ UNAVAILABLE = [
     (looks("", vllm(10, "x") + vllm(0, "y")), "none is 'm'"),
     (looks(vllm(0), vllm(5) + vllm(5)), "comes twice"),
     (looks(vllm(0), vllm("NaN")), "garbled"),
+    (looks(vllm(0), "vllm:request_success_total{" + 'engine="0",' * 300 + "} 10"), "garbled"),
     (looks(vllm(0), 'vllm:request_success_total{a="b\\'), "garbled"),
     (looks(vllm(0), vllm(10)) + log_line(status=1, seen=10), "exited with status 1"),
     (looks(vllm(0), {}) + log_line(seen=10), "no text"),

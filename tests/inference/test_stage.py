@@ -201,6 +201,19 @@ def test_the_search_tries_the_floor_first_and_its_misses_fail_no_gate(sd):
     assert verdict["verdict"] == "accept" and room["worst"]["value"] == 600
 
 
+@pytest.mark.parametrize(("whole_runs", "highest"), [(2, 100), (0, 900)])
+def test_the_search_counts_no_rate_at_which_replies_begin_to_be_cut_short(sd, whole_runs, highest):
+    def script(asked):
+        is_cut = len(server.requests) > whole_runs * REQUESTS and "France" not in asked.prompt
+        return Reply(tokens=1) if is_cut else None
+
+    with serving(script) as server:
+        agree(sd, server, search=SEARCH | {"steps": 2})
+        gates = run(sd)["gate"]
+    assert gates["inference-search"]["worst"]["value"] == highest
+    assert gates["inference-length"]["state"] == ("pass" if whole_runs else "fail")
+
+
 def test_an_amendment_is_settled_by_running_again(sd):
     with serving({3: Reply(status=500)}) as server:
         agree(sd, server, search=SEARCH)

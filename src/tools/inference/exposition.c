@@ -11,7 +11,7 @@
 #define BLANKS " \t\r"
 #define LLAMA_CPP "llamacpp:"
 /* It prints its numbers as C++ does by default. */
-enum { LLAMA_CPP_DIGITS = 6, MOST_SAMPLES = 20000 };
+enum { LLAMA_CPP_DIGITS = 6, MOST_SAMPLES = 20000, MOST_LABELS = 256 };
 
 static const struct known_metric {
     const char *name;
@@ -144,7 +144,8 @@ static bool take_labels(struct arena *arena, char **at, struct server_sample *sa
     for (bool is_open = take_sign(at, '{'); is_open && !take_sign(at, '}');) {
         const char *name = take_name(arena, at),
                    *value = name && take_sign(at, '=') ? take_quoted(at) : NULL;
-        if (!value || (!take_sign(at, ',') && **at != '}'))
+        if (!value || labels.count == MOST_LABELS ||
+            (!take_sign(at, ',') && **at != '}'))
             return false;
         if (!*value)
             continue;
