@@ -271,6 +271,12 @@ int64_t cluster_gpus(const struct cluster *cluster)
     return (int64_t)cluster->nodes.count * cluster->gpus_per_node;
 }
 
+const string_list *cluster_devices(const struct cluster *cluster, const char *name)
+{
+    const struct host *host = cluster_find(cluster, name);
+    return host && host->devices.count ? &host->devices : &cluster->nic_devices;
+}
+
 bool cluster_needs_rdma(const struct cluster *cluster)
 {
     size_t domain = cluster->nodes_per_domain ? (size_t)cluster->nodes_per_domain : 1;

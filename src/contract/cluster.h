@@ -60,5 +60,7 @@ int cluster_index(struct arena *arena, struct cluster *cluster, const struct doc
 
 /* By name or alias in any case, with or without a domain; NULL for a stranger. */
 const struct host *cluster_find(const struct cluster *cluster, const char *name);
+/* Its own NICs on the fabric, or else the cluster's; empty if none are named. */
+const string_list *cluster_devices(const struct cluster *cluster, const char *name);
 int64_t cluster_gpus(const struct cluster *cluster);
 bool cluster_needs_rdma(const struct cluster *cluster);

@@ -30,6 +30,18 @@ static size_t nodes_needed(const struct judge *judge, const struct tally *tally)
     return count < agreed ? count : agreed;
 }
 
+/* Of the node that has the fewest on the fabric. */
+static size_t ports_needed(const struct cluster *cluster)
+{
+    size_t fewest = cluster_needs_rdma(cluster) ? SIZE_MAX : 0;
+    VEC_EACH(node, &cluster->nodes) {
+        size_t own = cluster_devices(cluster, *node)->count;
+        own = own ? own : cluster->rails.count;
+        fewest = own < fewest ? own : fewest;
+    }
+    return fewest;
+}
+
 static bool is_declared(struct arena *arena, const struct soak_method *method,
                         const json_t *fault)
 {
@@ -74,12 +86,17 @@ static const char *other_load(const struct judge *judge, const struct tally *tal
     long long nodes = json_get_integer(terms, "nodes", 0),
               needed = (long long)nodes_needed(judge, tally),
               gpus = json_get_integer(terms, "gpus", 0),
+              ports = json_get_integer(terms, "ports", 0),
+              rails = (long long)ports_needed(&contract->cluster),
               size = json_get_integer(terms, "size", 0);
     if (nodes < needed)
         return arena_printf(judge->arena, "had %lld of the %lld nodes", nodes, needed);
     if (soak_watches_gpus(contract) && gpus < contract->cluster.gpus_per_node)
         return arena_printf(judge->arena, "watched %lld of a node's %d GPUs", gpus,
                             contract->cluster.gpus_per_node);
+    if (ports < rails)
+        return arena_printf(judge->arena, "watched %lld of a node's %lld ports", ports,
+                            rails);
     /* The probe rounds a size to its ranks. */
     if (op && (!text_equal(op, contract->soak->collective.op) ||
                size < contract->soak->collective.size / 2))

@@ -69,6 +69,21 @@ def test_a_stall_is_a_gap_on_every_node(sd):
     assert (account.watched_s("n1"), account.value("gap", node="n1")) == (620, 90)
 
 
+@pytest.mark.parametrize(("load", "key"), [("collective", "mean_us"), ("train", "seconds")])
+@pytest.mark.parametrize(("slowing", "gap_s"), [(1, 400), (10, 100)])
+def test_stalls_become_usual_only_if_the_rate_shows_them(sd, load, key, slowing, gap_s):
+    stream = begun(200, load=load)
+    stream.progress = {"took": 100_000, key: slowing * {"mean_us": 20000, "seconds": 10}[key]}
+    for _ in range(4):
+        stream.is_stalled = True
+        stream.run(90)
+        stream.is_stalled = False
+        stream.run(10)
+    stream.finish()
+    steps_s = 40 if (load, slowing) == ("train", 1) else 0
+    assert Account(sd, stream, soak={"load": load}).watched_s("n1") == 600 - gap_s + steps_s
+
+
 def test_a_load_that_stalls_for_good_has_failed(sd):
     stream = begun(620)
     stream.is_stalled = True
@@ -173,6 +188,15 @@ def test_soaks_of_some_nodes_each_are_no_soak_of_the_cluster(sd):
 def test_a_stream_under_laxer_terms_adds_no_time(sd, settings, objection):
     account = Account(sd, ended(begun(**settings), 400))
     assert account.verdict == "hold" and objection in account.says("soak-duration")
+
+
+@pytest.mark.parametrize("ports", [["mlx5_0/1"], ["mlx5_0/1", "mlx5_1/1"]])
+def test_nor_does_one_that_left_a_rail_unwatched(sd, ports):
+    account = Account(sd, ended(begun(ports=ports)), cluster={"rails": 2})
+    is_short = "watched 1 of a node's 2 ports" in account.says("soak-duration")
+    assert (set(account.missed), is_short) == (({"soak-duration"}, True), (set(), False))[
+        len(ports) - 1
+    ]
 
 
 def test_nor_does_a_loop_of_small_messages(sd):

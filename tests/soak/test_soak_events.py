@@ -162,6 +162,37 @@ def test_xids_that_could_not_be_seen_hold(sd, way, verdict):
     assert account.verdict == verdict and set(account.missed) <= {"soak-xid"}
 
 
+@pytest.mark.parametrize(
+    ("words", "has_lost_lines", "missed"),
+    [
+        ("Nonfatal", False, None),
+        ("Fatal", False, {"n2"}),
+        (None, False, set()),
+        ("Nonfatal", True, set()),
+    ],
+)
+def test_an_xid_that_needs_the_kernels_words_does_not_pass_without(
+    sd, words, has_lost_lines, missed
+):
+    stream = begun()
+    xid(stream, code=149)
+    if words:
+        text = f"NVRM: Xid (PCI:0000:11:00): 149, NETIR_LINK_EVT {words} XC0 i0 Link 00"
+        stream.say("n2", {"telemetry": "kernel", "t": stream.ms(), "text": text})
+    if has_lost_lines:
+        stream.say("n2", {"telemetry": "trouble", "text": "the kernel overwrote lines"})
+    assert Account(sd, ended(stream)).missed.get("soak-xid") == missed
+
+
+@pytest.mark.parametrize(("member", "gate"), [(3, "soak-wrong"), ("n2", "soak-xid")])
+def test_lines_that_a_flood_dropped_prove_nothing(sd, member, gate):
+    stream = begun()
+    stream.end(member, "flood")
+    stream.over()
+    stream.begin()
+    assert Account(sd, ended(stream, 400)).missed == {gate: set()}
+
+
 @pytest.mark.parametrize("errors", [0, 1])
 def test_amd_nodes_need_no_xids_or_throttling_but_are_held_to_ecc(sd, errors):
     stream = Stream(gpus=8)

@@ -166,9 +166,7 @@ static const char *nearest_gpu(struct arena *arena, const struct fabric_node *no
 const char *ports_map_rails(struct arena *arena, const struct cluster *cluster,
                             struct fabric_node *node)
 {
-    const struct host *host = cluster_find(cluster, node->name);
-    const string_list *devices =
-        host && host->devices.count ? &host->devices : &cluster->nic_devices;
+    const string_list *devices = cluster_devices(cluster, node->name);
     size_t rails = cluster->rails.count ? cluster->rails.count : 1;
     VEC_EACH(port, &node->ports) {
         const struct fabric_port *shared = map_get(&node->device_facts, port->device);

@@ -58,9 +58,7 @@ static string_list ports_of_devices(struct arena *arena, const struct node_parts
 static string_list ports_of(struct arena *arena, const struct cluster *cluster,
                             const char *name, const struct node_parts *node)
 {
-    const struct host *host = cluster_find(cluster, name);
-    const string_list *devices =
-        host && host->devices.count ? &host->devices : &cluster->nic_devices;
+    const string_list *devices = cluster_devices(cluster, name);
     string_list names = {0};
     if (text_equal(cluster->fabric_type, "tcp") ||
         (!node->ports.count && !devices->count && !cluster_needs_rdma(cluster)))

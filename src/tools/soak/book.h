@@ -107,6 +107,9 @@ struct soak_node {
     const char *blind; /* why it may have had Xids that we did not see */
     unsigned line, blind_line;
     struct xid_log xids; /* of no known GPU */
+    /* Of the codes that need the kernel's words: those from NVML, and from its log. */
+    unsigned bare_codes, worded_codes, bare_line;
+    bool lost_kernel_lines;
     VEC(struct absence) absences;
 };
 
@@ -181,6 +184,7 @@ struct leg_state {
     double zero_t, last_t, tokens_per_rank;
     int64_t number, bad_step, commit_step, save_step;
     double save_t, progress_ms, usual_s;
+    double steady_s, steady_timed; /* of the last advance that was no stall */
     double window_s, window_passes;
 };
 
@@ -232,6 +236,12 @@ struct soak_book {
     struct soak_account *latest;  /* the same, or that of the last leg */
     struct map pieces;
 };
+
+/* One that the preface lists, or that was ever up. */
+static inline bool is_watched_port(const struct soak_part *part)
+{
+    return part->port && (part->is_expected || part->was_up);
+}
 
 static inline struct soak_leg *account_leg(const struct soak_account *account)
 {
@@ -303,6 +313,8 @@ void xid_take_event(struct soak_account *account, struct soak_member *member,
                     const json_t *json, const struct piece_line *line);
 void xid_take_kernel(struct soak_account *account, struct soak_member *member,
                      const json_t *json, const struct piece_line *line);
+/* Why some of its Xids may be uncounted, and where that shows; or NULL. */
+const char *xid_doubt(const struct soak_node *node, unsigned *line);
 void node_blind(struct soak_node *node, unsigned line, const char *reason);
 
 /* leader.c, passes.c and steps.c: the load's lines. The last two return whether the
@@ -313,10 +325,14 @@ bool pass_take(struct soak_account *account, struct soak_member *member,
                const json_t *json, const struct piece_line *line);
 bool step_take(struct soak_account *account, struct soak_member *member,
                const json_t *json, const struct piece_line *line);
-/* Work of `took_s` that ended at the leader's time `ms`. A pause may take longer than
- * is usual. Returns when it ended. */
-double load_advance(struct soak_account *account, struct soak_member *member, double ms,
-                    double took_s, bool is_pause, const struct piece_line *line);
+struct advance {
+    double ms, took_s; /* it ended at that time of the leader's */
+    double timed;      /* grows with the time that the load's rate accounts for */
+    bool is_pause;     /* which may take longer than is usual */
+};
+/* Returns when it ended. */
+double load_advance(struct soak_account *account, struct soak_member *member,
+                    struct advance advance, const struct piece_line *line);
 /* Whether a time is in the running launch of the load, and past its warm-up. */
 bool load_is_warm(const struct soak_account *account, double at_s);
 void load_add_rate(struct soak_account *account, double work, double seconds,

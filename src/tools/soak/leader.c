@@ -32,25 +32,41 @@ static void add_loaded(struct soak_account *account, struct span span)
         VEC_PUSH(account->arena, &account->loaded, span);
 }
 
-double load_advance(struct soak_account *account, struct soak_member *member, double ms,
-                    double took_s, bool is_pause, const struct piece_line *line)
+/* A stall becomes usual only as far as the rate shows it. Else a load that stalled
+ * before each pass would seem busy, and as fast as ever. */
+static void see_pace(struct leg_state *open, double seconds, double limit_s,
+                     double timed)
+{
+    if (open->usual_s > 0 && seconds > limit_s) {
+        open->usual_s =
+            fmin(seconds, open->steady_s * fmax(1, timed / open->steady_timed));
+        return;
+    }
+    open->usual_s = open->steady_s = seconds;
+    open->steady_timed = timed;
+}
+
+double load_advance(struct soak_account *account, struct soak_member *member,
+                    struct advance advance, const struct piece_line *line)
 {
     struct leg_state *open = &account->open;
     struct soak_leg *leg = account_leg(account);
-    double at_s = member_time(account, member, ms, line),
-           limit_s = is_pause ? account->wait_s : stall_s(account),
-           own_s = (ms - open->progress_ms) / 1e3;
+    double at_s = member_time(account, member, advance.ms, line),
+           limit_s = advance.is_pause ? account->wait_s : stall_s(account),
+           own_s = (advance.ms - open->progress_ms) / 1e3;
     bool follows = own_s <= limit_s && at_s - leg->progress_s <= limit_s;
-    double from_s = follows             ? leg->progress_s
-                    : took_s <= limit_s ? fmax(at_s - took_s, member->zero_s)
-                                        : at_s;
+    double from_s = follows ? leg->progress_s
+                    : advance.took_s <= limit_s
+                        ? fmax(at_s - advance.took_s, member->zero_s)
+                        : at_s;
     add_loaded(account, (struct span){from_s, at_s});
     if (!open->is_alive)
         VEC_PUSH(account->arena, &account->course.lives,
                  (struct course_life){from_s, at_s});
     open->is_alive = true;
-    open->progress_ms = ms;
-    open->usual_s = is_pause ? open->usual_s : fmax(own_s, took_s);
+    open->progress_ms = advance.ms;
+    if (!advance.is_pause)
+        see_pace(open, fmax(own_s, advance.took_s), limit_s, advance.timed);
     leg->progress_s = fmax(leg->progress_s, at_s);
     /* A checkpoint may follow any step. */
     leg->next_s =

@@ -98,6 +98,17 @@ static void note_crash(struct soak_account *account, const struct soak_member *m
     leg->crashed_node = ending == ENDING_SIGNAL ? member->node->name : NULL;
 }
 
+/* The lines that were dropped are of time under load, unlike those of a gap. */
+static void note_flood(struct soak_account *account, const struct soak_member *member,
+                       unsigned line)
+{
+    if (member->role == MEMBER_LEADER)
+        load_doubt(account, line, "the load printed too much, and lines were dropped");
+    else if (member->role == MEMBER_SAMPLER)
+        node_blind(member->node, line,
+                   "the sampler printed too much, and lines were dropped");
+}
+
 static void take_end(struct soak_account *account, struct soak_member *member,
                      const json_t *json, const struct piece_line *line)
 {
@@ -112,6 +123,8 @@ static void take_end(struct soak_account *account, struct soak_member *member,
         leg->leader_ended_s = at_s;
         leg->has_finished = !is_asked && ending == ENDING_EXIT && code == 0;
     }
+    if (ending == ENDING_FLOOD)
+        note_flood(account, member, line->number);
     if (ending == ENDING_LOST || ending == ENDING_FLOOD || ending < 0)
         leg->lost_s = fmin(leg->lost_s, at_s);
     else if (!is_asked && member->role != MEMBER_SAMPLER)

@@ -59,16 +59,14 @@ static void emit_gpu(const struct emitter *e, const struct soak_node *node,
                      const struct soak_part *part)
 {
     const struct labels *place = emitter_place(e, node, part);
-    const char *unseen = part->line ? NULL : NEVER_SAMPLED;
+    unsigned blind_line = part->line;
+    const char *unseen = part->line ? NULL : NEVER_SAMPLED,
+               *blind = xid_doubt(node, &blind_line);
     emit_counter(e, "soak.ecc_uncorrected", node, part, place, BIT(G_UNCORRECTED));
     emit_counter(e, "soak.ecc_corrected", node, part, place, BIT(G_CORRECTED));
     emit_counter(e, "soak.link_errors", node, part, place, BIT(G_LINK_ERRORS));
     emitter_count(e, "soak.xid", &part->xids.counted, place,
-                  !part->seen       ? NEVER_SAMPLED
-                  : node->blind     ? node->blind
-                  : node->sees_xids ? NULL
-                                    : "the sampler did not say that it could see them",
-                  node->blind ? node->blind_line : part->line);
+                  part->seen ? blind : NEVER_SAMPLED, blind_line);
     emit_known(e, "soak.throttled",
                part->samples > 0 ? 100 * part->throttled / part->samples : NAN, unseen,
                place,
@@ -114,7 +112,7 @@ void emit_node(const struct emitter *e, const struct node_review *own)
     VEC_EACH(part, &node->parts) {
         if ((*part)->gpu)
             emit_gpu(e, node, *part);
-        else if ((*part)->port && ((*part)->is_expected || (*part)->was_up))
+        else if (is_watched_port(*part))
             emit_port(e, node, *part);
     }
 }

@@ -54,11 +54,13 @@ static void take_pass(struct soak_account *account, struct soak_member *member,
         load_doubt(account, line->number, "this pass does not fit its job");
         return;
     }
-    double at_s = load_advance(account, member, ms, took_s, false, line);
+    count = count > 0 && count <= INT32_MAX ? count : 1;
+    double at_s = load_advance(
+        account, member, (struct advance){ms, took_s, mean_us * (double)count}, line);
     account->size = size;
     account->op = open->op;
     account->has_checked = true;
-    leg->passes += count > 0 && count <= INT32_MAX ? count : 1;
+    leg->passes += count;
     load_add_rate(account,
                   (double)size / 1e9 *
                       collective_bus_factor(open->op, (int64_t)open->ranks.count),

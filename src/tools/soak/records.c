@@ -201,6 +201,14 @@ static void begin_run(struct emitter *e, const char *const *yields)
         hash_text(hash_text(account->digest, account->soak), account->course.load);
 }
 
+static size_t fewest_ports(const struct soak_course *course)
+{
+    size_t fewest = course->nodes.items->ports.count;
+    VEC_EACH(node, &course->nodes)
+        fewest = node->ports.count < fewest ? node->ports.count : fewest;
+    return fewest;
+}
+
 /* For the judge, who holds them against the contract. */
 static void emit_terms(const struct emitter *e)
 {
@@ -215,11 +223,12 @@ static void emit_terms(const struct emitter *e)
                       "from", json_real(fault->from_s - account->soak_began_s), "until",
                       json_real(fault->until_s - account->soak_began_s)));
     json_t *json = json_pack(
-        "{sI sf sf sf sf sI ss* sI so}", "nodes", (json_int_t)account->nodes.count,
+        "{sI sf sf sf sf sI sI ss* sI so}", "nodes", (json_int_t)account->nodes.count,
         "interval", terms->interval_s, "port_interval", terms->port_interval_s,
         "warmup", terms->warmup_s, "wait", terms->wait_s, "gpus",
-        (json_int_t)terms->gpus, "op", account->op ? account->op->name : NULL, "size",
-        (json_int_t)account->size, "planned", planned);
+        (json_int_t)terms->gpus, "ports", (json_int_t)fewest_ports(&e->review->course),
+        "op", account->op ? account->op->name : NULL, "size", (json_int_t)account->size,
+        "planned", planned);
     struct buffer text = {0};
     json_add_line(&text, json);
     json_decref(json);

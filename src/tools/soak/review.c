@@ -177,7 +177,7 @@ static void add_course_node(struct review *review, const struct soak_node *node)
     VEC_EACH(part, &node->parts) {
         if ((*part)->gpu)
             VEC_PUSH(review->arena, &own.gpus, (*part)->gpu);
-        else if ((*part)->port && ((*part)->is_expected || (*part)->was_up))
+        else if (is_watched_port(*part))
             VEC_PUSH(review->arena, &own.ports, (*part)->port);
     }
     VEC_PUSH(review->arena, &review->course.nodes, own);

@@ -22,14 +22,6 @@ static int column_of(enum part_kind kind, const json_t *name)
                : -1;
 }
 
-void node_blind(struct soak_node *node, unsigned line, const char *reason)
-{
-    if (node->blind)
-        return;
-    node->blind = reason;
-    node->blind_line = line;
-}
-
 /* Links train while a node boots, so their counters start anew with the next sample. */
 static void reboot_parts(struct soak_node *node)
 {
@@ -159,7 +151,10 @@ static void take_trouble(struct soak_account *account, const struct soak_member 
 {
     account_remark(account, SEVERITY_P3, member->node->name, line,
                    "its sampler had trouble: %.160s", text);
-    if (!member->has_nvml_events && text_starts(text, "the kernel overwrote"))
+    if (!text_starts(text, "the kernel overwrote"))
+        return;
+    member->node->lost_kernel_lines = true;
+    if (!member->has_nvml_events)
         node_blind(member->node, line, "lines of the kernel's log were lost");
 }
 

@@ -83,8 +83,13 @@ static void take_step(const struct event *event)
     if (!rank || event->ms < 0 || event->seconds < SHORTEST_STEP_S || steps < 1)
         return;
     if (event->rank == 0 && event->step > open->number) {
-        double at_s = load_advance(account, event->member, event->ms, event->seconds,
-                                   !is_ordinary, event->line);
+        /* A job of your own need not tell of each step. */
+        double since = open->number ? (double)(event->step - open->number) : steps,
+               timed = event->seconds / steps * since,
+               at_s = load_advance(
+                   account, event->member,
+                   (struct advance){event->ms, event->seconds, timed, !is_ordinary},
+                   event->line);
         open->number = event->step;
         account_leg(account)->passes++;
         account->lacks_tokens |= !(tokens > 0);
@@ -114,7 +119,8 @@ static void take_pause(const struct event *event, bool is_save)
     struct leg_state *open = &event->account->open;
     if (event->rank != 0 || event->ms < 0 || event->seconds < 0 || !open->is_alive)
         return;
-    load_advance(event->account, event->member, event->ms, event->seconds, true,
+    load_advance(event->account, event->member,
+                 (struct advance){event->ms, event->seconds, .is_pause = true},
                  event->line);
     if (!is_save)
         return;

@@ -58,10 +58,32 @@ static void see_xid(struct soak_account *account, struct soak_member *member,
     arena_release(&scratch);
 }
 
-/* Only the kernel's words say whether these are grave. */
-static bool needs_words(int64_t code)
+/* A bit for each code of which only the kernel's words say whether it is grave. */
+static unsigned needs_words(int64_t code)
 {
-    return (code >= 144 && code <= 150) || code == 154;
+    return (code >= 144 && code <= 150) || code == 154 ? BIT(code - 144) : 0;
+}
+
+void node_blind(struct soak_node *node, unsigned line, const char *reason)
+{
+    if (node->blind)
+        return;
+    node->blind = reason;
+    node->blind_line = line;
+}
+
+const char *xid_doubt(const struct soak_node *node, unsigned *line)
+{
+    if (node->blind) {
+        *line = node->blind_line;
+        return node->blind;
+    }
+    if (node->bare_codes & (node->lost_kernel_lines ? ~0U : ~node->worded_codes)) {
+        *line = node->bare_line;
+        return "NVML told of an Xid on its node, and the kernel's line that says how "
+               "grave it is may be lost";
+    }
+    return node->sees_xids ? NULL : "the sampler did not say that it could see them";
 }
 
 void xid_take_event(struct soak_account *account, struct soak_member *member,
@@ -73,12 +95,16 @@ void xid_take_event(struct soak_account *account, struct soak_member *member,
     char words[64];
     struct xid_message message;
     snprintf(words, sizeof words, "NVRM: Xid (PCI:0000:00:00): %lld,", (long long)code);
-    if (code > MOST_CODE || xid_parse(words, &message) != XID_FOUND)
+    if (code > MOST_CODE || xid_parse(words, &message) != XID_FOUND) {
         node_blind(member->node, line->number, "this Xid event is garbled");
-    else if (!member->is_watched_twice || !needs_words(code))
+    } else if (member->is_watched_twice && needs_words(code)) {
+        member->node->bare_codes |= needs_words(code);
+        member->node->bare_line = line->number;
+    } else {
         see_xid(account, member,
                 (size_t)index < gpus->count ? gpus->items[index] : NULL, &message,
                 BY_NVML, json, line);
+    }
 }
 
 static struct soak_part *gpu_at(const struct soak_node *node,
@@ -99,6 +125,8 @@ void xid_take_kernel(struct soak_account *account, struct soak_member *member,
     const char *text = json_get_text(json, "text");
     struct xid_message message;
     enum xid_match match = text ? xid_parse(text, &message) : XID_GARBLED;
+    if (match == XID_FOUND && message.source == SOURCE_GPU)
+        member->node->worded_codes |= needs_words(message.code);
     if (match == XID_GARBLED)
         node_blind(member->node, line->number, "this Xid event is garbled");
     else if (match == XID_FOUND)
