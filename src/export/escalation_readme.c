@@ -67,8 +67,7 @@ static void add_endpoint(struct page *page, const struct complaint *complaint,
                            : labels_get(labels, "rail"),
                *device = is_peer ? NULL : labels_get(labels, "device"),
                *leaf = topology_leaf(&cluster->topology, name, rail);
-    const string_list *devices =
-        host && host->devices.count ? &host->devices : &cluster->nic_devices;
+    const string_list *devices = cluster_devices(cluster, name);
     for (size_t i = 0; !device && i < cluster->rails.count && i < devices->count; i++)
         device = text_equal(cluster->rails.items[i], rail) ? devices->items[i] : NULL;
     for (size_t i = 0; !rail && i < cluster->rails.count && i < devices->count; i++)

@@ -85,9 +85,8 @@ static bool is_beside_the_point(const struct judge *judge, const struct gate *ga
     const struct cluster *cluster = &judge->contract->cluster;
     const char *device = labels_get(sample->view->all, "device"),
                *node = labels_get(sample->view->all, "node");
-    const struct host *host = node ? cluster_find(cluster, node) : NULL;
     const string_list *devices =
-        host && host->devices.count ? &host->devices : &cluster->nic_devices;
+        node ? cluster_devices(cluster, node) : &cluster->nic_devices;
     return !strcmp(sample->run->run->format, "inventory") ||
            (device && devices->count && !gate_term(gate, "device") &&
             !list_has(devices, device) && !text_starts(device, RDMA_LID_DEVICE));

@@ -259,11 +259,8 @@ static bool assign_stated(const struct census *census)
     VEC_EACH(plug, census->plugs) {
         if (!is_member(census, plug))
             continue;
-        const struct host *host = cluster_find(cluster, plug->node);
         plug->rail = rail_of(census->arena, cluster,
-                             host && host->devices.count ? &host->devices
-                                                         : &cluster->nic_devices,
-                             plug->device);
+                             cluster_devices(cluster, plug->node), plug->device);
         any |= plug->rail != NULL;
     }
     return any;

@@ -220,7 +220,7 @@ static void take_tick(struct inference_account *account, const json_t *json,
                       unsigned line)
 {
     struct tick_entry tick = {time_at(json, "t"), json_get_integer(json, "client", 0),
-                              json_get_integer(json, "open", 0), .line = line};
+                              .line = line};
     if (read_counts(&account->arena, json_object_get(json, "gaps"), &tick.gaps) &&
         read_counts(&account->arena, json_object_get(json, "blind"), &tick.blind) &&
         tick.t >= 0)

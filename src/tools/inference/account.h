@@ -34,7 +34,7 @@ struct time_count {
 typedef VEC(struct time_count) time_counts;
 
 struct tick_entry {
-    int64_t t, client, open;
+    int64_t t, client;
     time_counts gaps, blind;
     unsigned line;
 };

@@ -65,7 +65,7 @@ static void hear_finding(struct hearing *hearing, const struct finding *finding)
         outcome->wrong_part = copy(hearing, finding->part);
     if (is_blame && !is_wrong && !outcome->failed_part)
         outcome->failed_part = copy(hearing, finding->part);
-    if ((is_blame && !is_wrong) || outcome->findings.count >= MOST_FINDINGS)
+    if (is_blame ? !is_wrong : outcome->findings.count >= MOST_FINDINGS)
         return;
     VEC_PUSH(hearing->arena, &outcome->findings,
              (struct finding){finding->severity, copy(hearing, finding->part),
