@@ -78,6 +78,8 @@ const char *canary_form(const struct canary *canary);
 /* In most of its readings. */
 bool rate_is_slow(const struct rate *rate);
 double rate_median(const struct rate *rate);
+/* What to make of one that is slow in most readings. */
+struct remark rate_weigh_loss(const struct rate *rate);
 
 void canary_print(FILE *out, const struct canary *canary);
 json_t *canary_json(const struct canary *canary);

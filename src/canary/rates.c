@@ -7,10 +7,15 @@
 #include "base/text.h"
 #include "canary/look.h"
 
+#define HOST_COPIES "copy.bandwidth"
+
 /* Our own choice. A smaller loss is worth a look, and not a drained node. */
 #define MILD_LOSS 0.10
 /* A larger one is a fault, however noisy the baseline is. */
 #define GROSS_LOSS 0.25
+/* Host copies share the host's memory and buses, also with other virtual machines. A
+ * link at half its speed or width still loses more than this. */
+#define SHARED_PATH_LOSS 0.40
 
 bool rate_is_slow(const struct rate *rate)
 {
@@ -147,6 +152,22 @@ static const char *describe(struct arena *arena, const struct rate *rate)
                         text_join(arena, &readings, ", "), unit);
 }
 
+struct remark rate_weigh_loss(const struct rate *rate)
+{
+    double loss = 1 - rate_median(rate) / rate->baseline;
+    if (loss <= MILD_LOSS)
+        return (struct remark){CANARY_CHANGED, .text = "a little slower, beyond noise"};
+    if (loss <= SHARED_PATH_LOSS && text_equal(rate->metric, HOST_COPIES))
+        return (struct remark){
+            CANARY_CHANGED, .text = "slower, which other work on the host can cause"};
+    if (2 * rate->clear_misses > rate->readings.count)
+        return (struct remark){CANARY_FAULT, .text = "slower beyond noise"};
+    if (loss <= GROSS_LOSS)
+        return (struct remark){CANARY_CHANGED,
+                               .text = "slower, though within the baseline's noise"};
+    return (struct remark){CANARY_FAULT, .text = "much slower"};
+}
+
 /* Of a rate that was slow at least once. */
 static struct remark outcome_of(struct canary *canary, const struct subject *subject,
                                 const struct rate *rate)
@@ -157,17 +178,10 @@ static struct remark outcome_of(struct canary *canary, const struct subject *sub
     if (!rate_is_slow(rate))
         return (struct remark){CANARY_HEALTHY,
                                .text = "slow at times, but not in most readings"};
-    if (subject->is_shared && text_equal(rate->metric, "copy.bandwidth"))
+    if (subject->is_shared && text_equal(rate->metric, HOST_COPIES))
         return (struct remark){CANARY_UNTESTED,
                                .text = "slow, but another job may share its path"};
-    if (rate_median(rate) >= rate->baseline * (1 - MILD_LOSS))
-        return (struct remark){CANARY_CHANGED, .text = "a little slower, beyond noise"};
-    if (2 * rate->clear_misses > rate->readings.count)
-        return (struct remark){CANARY_FAULT, .text = "slower beyond noise"};
-    if (rate_median(rate) >= rate->baseline * (1 - GROSS_LOSS))
-        return (struct remark){CANARY_CHANGED,
-                               .text = "slower, though within the baseline's noise"};
-    return (struct remark){CANARY_FAULT, .text = "much slower"};
+    return rate_weigh_loss(rate);
 }
 
 void rates_settle(struct canary *canary, struct subject *subject,

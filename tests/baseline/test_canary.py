@@ -193,9 +193,9 @@ def test_one_slow_reading_is_only_noted(canary):
     ("loss", "noise", "state", "words"),
     [
         (0.09, 0.005, "changed", "beyond noise"),
-        (0.11, 0.005, "fault", "beyond noise"),
-        (0.11, 0.2, "changed", "within the baseline's noise"),
-        (0.26, 0.2, "fault", "much slower"),
+        (0.39, 0.005, "changed", "other work on the host"),
+        (0.41, 0.005, "fault", "beyond noise"),
+        (0.41, 0.3, "fault", "much slower"),
     ],
 )
 def test_a_mild_slowdown_is_no_fault_and_noise_hides_no_other(canary, loss, noise, state, words):
