@@ -1,12 +1,18 @@
 option(SHAKEDOWN_LIBFUZZER "Drive the fuzz targets with clang's libFuzzer" OFF)
 
-add_executable(shakedown-fuzz entry.c guards.c
-  targets_evidence.c targets_files.c targets_readers.c targets_replies.c targets_wire.c)
+add_executable(shakedown-fuzz answers.c entry.c guards.c mutate.c peers.c
+  targets_clients.c targets_evidence.c targets_files.c targets_nodes.c targets_probes.c
+  targets_readers.c targets_replies.c targets_seal.c targets_wire.c)
 target_link_libraries(shakedown-fuzz PRIVATE cli core)
 set_target_properties(shakedown-fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# The targets call the product's own main. The rest are in guards.c.
-foreach(name main fork socket kill open fopen opendir stat mkdir getrandom clock_gettime)
+# The targets call the product's own main. The rest are in guards.c, peers.c and answers.c.
+foreach(name main
+    fork posix_spawnp dlopen socket kill open fopen opendir stat mkdir fsync getrandom clock_gettime
+    scratch_make scratch_remove
+    bind listen getsockname connect accept4 send recv poll usleep waitpid waitid
+    mail_fork mail_fork_apart process_spawn tcp_resolve interrupt_catch
+    process_run http_open http_close http_library_from http_perform)
   target_link_options(shakedown-fuzz PRIVATE -Wl,--wrap=${name})
 endforeach()
 
@@ -20,5 +26,5 @@ if(SHAKEDOWN_LIBFUZZER)
     OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
   target_link_libraries(shakedown-fuzz PRIVATE libfuzzer_main ${libfuzzer} stdc++)
 else()
-  target_sources(shakedown-fuzz PRIVATE driver.c mutate.c)
+  target_sources(shakedown-fuzz PRIVATE driver.c)
 endif()

@@ -15,11 +15,10 @@ LIMITS = {"ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:ha
 ENDLESS = 10**9
 
 
-def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
-    """How many cases were started, and the report of the fault that ended them or None."""
+def run(folder, target, words):
     env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": str(folder / "fixtures")}
     result = subprocess.run(
-        [seeds.FUZZER, *map(str, [first, count, seconds, *paths])],
+        list(map(str, words)),
         cwd=folder,
         env={**os.environ, **LIMITS, **env},
         capture_output=True,
@@ -27,7 +26,25 @@ def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
         errors="replace",
     )
     fault = f"{result.stderr}status {result.returncode}" if result.returncode else None
+    return result, fault
+
+
+def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
+    """How many cases were started, and the report of the fault that ended them or None."""
+    result, fault = run(folder, target, [seeds.FUZZER, first, count, seconds, *paths])
     return len(result.stdout), fault
+
+
+def fuzz_guided(program, folder, target, first, seconds):
+    """The same with libFuzzer, which keeps the cases that reach new code. Its times are the
+    wall's, so a case has longer."""
+    corpus = folder / "corpus" / target
+    corpus.mkdir(parents=True, exist_ok=True)
+    flags = [f"-seed={first + 1}", f"-max_total_time={seconds}", "-timeout=120", "-verbosity=0"]
+    flags += ["-print_final_stats=1", "-exact_artifact_path=last-case"]
+    result, fault = run(folder, target, [program, *flags, corpus, folder / "seeds" / target])
+    count = re.search(r"number_of_executed_units: (\d+)", result.stderr)
+    return int(count[1]) if count else 1, fault
 
 
 def name_of(fault):
@@ -42,11 +59,15 @@ def cpu_s():
     return usage.ru_utime + usage.ru_stime
 
 
-def campaign(folder, target, first, seconds):
+def campaign(folder, target, first, seconds, guide):
     paths = sorted((folder / "seeds" / target).iterdir())
     end, number, faults = cpu_s() + seconds, first, set()
     while cpu_s() < end:
-        count, fault = fuzz(folder, target, paths, number, seconds=round(end - cpu_s()) or 1)
+        left = round(end - cpu_s()) or 1
+        if guide:
+            count, fault = fuzz_guided(guide.resolve(), folder, target, number, left)
+        else:
+            count, fault = fuzz(folder, target, paths, number, seconds=left)
         number += count
         if fault and name_of(fault) not in faults:
             faults.add(name_of(fault))
@@ -64,6 +85,7 @@ def main():
     parser.add_argument("targets", nargs="*", help="default: all")
     parser.add_argument("--seconds", type=int, default=20, help="of CPU time, for each target")
     parser.add_argument("--first", type=int, default=0, help="the number of the first case")
+    parser.add_argument("--libfuzzer", type=Path, help="the shakedown-fuzz of such a build")
     args = parser.parse_intermixed_args()
     folder = args.folder.resolve()
     if not (folder / "seeds").exists():
@@ -71,7 +93,8 @@ def main():
         sd, corpus = conftest.Shakedown(folder), os.environ.get("SHAKEDOWN_CORPUS")
         seeds.write(sd, seeds.make(sd, corpus and Path(corpus), most=3))
     targets = args.targets or sorted(path.name for path in (folder / "seeds").iterdir())
-    return sum(campaign(folder, target, args.first, args.seconds) for target in targets) > 0
+    how = args.first, args.seconds, args.libfuzzer
+    return sum(campaign(folder, target, *how) for target in targets) > 0
 
 
 if __name__ == "__main__":

@@ -10,8 +10,6 @@
 #include "base/text.h"
 #include "fuzz.h"
 
-/* Each case is written here before it runs, so the one that ends the process stays. */
-#define KEPT "last-case"
 enum { HANG_CPU_S = 10, SEED_LIMIT = 64 << 20 };
 
 static void report_hang(int signal)
@@ -38,7 +36,8 @@ static void run_case(struct buffer *text)
 int __wrap_main(int argc, char **argv) // NOLINT
 {
     int64_t first, count, seconds;
-    if (argc > 1 && text_equal(argv[1], "demo")) /* for seeds.py */
+    /* For seeds.py. */
+    if (argc > 1 && (text_equal(argv[1], "demo") || text_equal(argv[1], "export")))
         return __real_main(argc, argv);
     LLVMFuzzerInitialize(&argc, &argv);
     if (argc < 5 || !integer_parse(argv[1], &first) ||

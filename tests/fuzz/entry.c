@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* libFuzzer's entry points: each case goes to one target, in a scratch folder. */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -52,6 +53,22 @@ bool fuzz_put(const char *path, const char *data, size_t length)
                   file_put_at(path, 0, data, length, &err) == 0;
     arena_release(&arena);
     return is_put;
+}
+
+pair_list fuzz_parts(struct arena *arena, const char *text)
+{
+    static const char mark[] = "\n@@ ";
+    pair_list parts = {0};
+    for (const char *name = "", *end;; text += *text != '\0') {
+        end = strstr(text, mark);
+        size_t length = end ? (size_t)(end - text) : strlen(text);
+        VEC_PUSH(arena, &parts, (struct pair){name, arena_strndup(arena, text, length)});
+        if (!end)
+            return parts;
+        end += strlen(mark);
+        text = strchrnul(end, '\n');
+        name = arena_strndup(arena, end, (size_t)(text - end));
+    }
 }
 
 void fuzz_show_verdict(const struct verdict *verdict)
@@ -113,14 +130,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct buffer input = {0};
     FILE *out = stdout, *errors = stderr;
+    sigset_t signals;
     buffer_text(&input);
     buffer_add(&input, data, size);
     fuzz_require(chdir(scratch.path) == 0 && fuzz_put(INPUT, input.data, size),
                  "the case can be written");
     if (!getenv("SHAKEDOWN_FUZZ_SHOW"))
         stdout = stderr = silence;
+    sigprocmask(SIG_SETMASK, NULL, &signals);
     guards_confine(scratch.path);
     chosen->run(&input);
+    sigprocmask(SIG_SETMASK, &signals, NULL);
     guards_confine(NULL);
     stdout = out;
     stderr = errors;

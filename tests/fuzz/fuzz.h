@@ -3,12 +3,17 @@
 #pragma once
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
-#include "judge/judgement.h"
+#include "contract/contract.h"
+
+struct verdict;
 
 /* A case is also this file, in the scratch folder where the targets work. */
 #define INPUT "input"
+/* Each case is written here before it runs, so the one that ends the process stays. */
+#define KEPT "last-case"
 /* What the cases need besides, from seeds.py. */
 #define FIXTURE_CONTRACT "fixtures/contract.yaml"
 #define FIXTURE_LOG "fixtures/nccl.log"
@@ -26,6 +31,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 int __wrap_main(int argc, char **argv); // NOLINT
 int __real_main(int argc, char **argv); // NOLINT
 
+/* Defines what the linker calls in place of a function that CMakeLists.txt lists. */
+#define WRAP(type, name, ...)                                                          \
+    type __real_##name(__VA_ARGS__);                                                   \
+    type __wrap_##name(__VA_ARGS__);                                                   \
+    type __wrap_##name(__VA_ARGS__)
+
 /* Ends the process, so that the case is kept. */
 void fuzz_require(bool holds, const char *what);
 
@@ -35,6 +46,10 @@ int fuzz_command(const char **words);
 
 /* Write a file, and the folders above it. Returns whether it could. */
 bool fuzz_put(const char *path, const char *data, size_t length);
+
+/* A case of several parts: what follows each line "@@ NAME", by that name. What comes
+ * before the first has the name "". */
+pair_list fuzz_parts(struct arena *arena, const char *text);
 
 /* Print a verdict in each of its forms. */
 void fuzz_show_verdict(const struct verdict *verdict);

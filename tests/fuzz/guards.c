@@ -3,21 +3,20 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "base/text.h"
 #include "fuzz.h"
+#include "peers.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-#define WRAP(type, name, ...)                                                          \
-    type __real_##name(__VA_ARGS__);                                                   \
-    type __wrap_##name(__VA_ARGS__);                                                   \
-    type __wrap_##name(__VA_ARGS__)
-
 static const char *confinement;
 
 void guards_confine(const char *folder)
@@ -44,6 +43,13 @@ static bool may_reach(const char *path)
     return allows(!*path || path_is_inside(path));
 }
 
+/* The product makes a folder by way of all those above it. */
+static bool is_above(const char *path)
+{
+    return confinement && text_starts(confinement, path) &&
+           confinement[strlen(path)] == '/';
+}
+
 /* Input may name any file to read. That it gets one written is a fault. */
 static void check_write(const char *path)
 {
@@ -55,13 +61,32 @@ WRAP(pid_t, fork, void)
     return allows(false) ? __real_fork() : -1;
 }
 
+WRAP(int, posix_spawnp, pid_t *pid, const char *file,
+     const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+     char *const *argv, char *const *environment)
+{
+    return allows(false)
+               ? __real_posix_spawnp(pid, file, actions, attributes, argv, environment)
+               : EACCES;
+}
+
+/* A library's own calls, such as libcurl's, would not come through here. */
+WRAP(void *, dlopen, const char *path, int flags)
+{
+    return __real_dlopen(allows(false) ? path : "/dev/null", flags);
+}
+
 WRAP(int, socket, int domain, int type, int protocol)
 {
+    if (peers_are_on())
+        return peers_socket(domain);
     return allows(false) ? __real_socket(domain, type, protocol) : -1;
 }
 
 WRAP(int, kill, pid_t pid, int signal)
 {
+    if (peers_are_on() && peers_kill(pid))
+        return 0;
     fuzz_require(!confinement, "only a process that was started is signalled");
     return __real_kill(pid, signal);
 }
@@ -91,7 +116,7 @@ WRAP(DIR *, opendir, const char *path)
 
 WRAP(int, stat, const char *path, struct stat *info)
 {
-    return may_reach(path) ? __real_stat(path, info) : -1;
+    return is_above(path) || may_reach(path) ? __real_stat(path, info) : -1;
 }
 
 WRAP(int, mkdir, const char *path, mode_t mode)
@@ -100,7 +125,30 @@ WRAP(int, mkdir, const char *path, mode_t mode)
     return __real_mkdir(path, mode);
 }
 
-/* The agent's session is then 0, which a seed can name. */
+/* The product's has a process of its own to remove it. */
+WRAP(int, scratch_make, struct scratch *scratch, struct error *err)
+{
+    if (!confinement)
+        return __real_scratch_make(scratch, err);
+    *scratch = (struct scratch){0};
+    snprintf(scratch->path, sizeof scratch->path, "%s/inner-XXXXXX", confinement);
+    return mkdtemp(scratch->path) ? 0 : error_set(err, "%s", strerror(errno));
+}
+
+WRAP(void, scratch_remove, struct scratch *scratch)
+{
+    if (confinement && *scratch->path)
+        folder_remove(scratch->path);
+    __real_scratch_remove(scratch);
+}
+
+/* No case needs to outlast a loss of power. */
+WRAP(int, fsync, int fd)
+{
+    return confinement ? 0 : __real_fsync(fd);
+}
+
+/* The agent's session and a probe's secret are then 0, which a seed can name. */
 WRAP(ssize_t, getrandom, void *bytes, size_t length, unsigned flags)
 {
     if (!confinement)
@@ -112,9 +160,12 @@ WRAP(ssize_t, getrandom, void *bytes, size_t length, unsigned flags)
 /* It is always 2027-01-01, so that a case, and the demo for the seeds, repeat. */
 WRAP(int, clock_gettime, clockid_t clock, struct timespec *now)
 {
-    if (clock != CLOCK_REALTIME)
+    if (clock == CLOCK_REALTIME)
+        *now = (struct timespec){.tv_sec = 1798761600};
+    else if (peers_are_on())
+        *now = peers_time();
+    else
         return __real_clock_gettime(clock, now);
-    *now = (struct timespec){.tv_sec = 1798761600};
     return 0;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

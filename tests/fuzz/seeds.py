@@ -10,6 +10,8 @@ import sys
 import tarfile
 from pathlib import Path
 
+import conversations
+
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
 OTHERS = "readers node fabric storage train inference commands soak drills judge telemetry"
@@ -17,6 +19,8 @@ sys.path += [str(TESTS / name) for name in ["", *OTHERS.split()]]
 of = importlib.import_module
 FUZZER = of("conftest").EXECUTABLE.with_name("shakedown-fuzz")
 
+STORED = TESTS / "folder/stored"
+ALIASES = b"@@ aliases\nkind,original,alias\nhost,n1,anon0001\nipv4,10.0.0.1,198.18.0.1\n"
 SIMULATED = b"# shakedown: the output above is simulated\n"
 CONTRACT = """\
 version: 1
@@ -188,14 +192,24 @@ def simulated_logs(folder, entries):
     return found | {"soak": [stream]}
 
 
+def manifest_of(folder, run):
+    """With only the first of its attempts, which the journal has as well."""
+    manifest = json.loads((folder / run / "manifest.json").read_text())
+    del manifest["attempts"][1:]
+    manifest["shakedown"] = {"version": "0.1.0"}
+    return json.dumps(manifest, indent=2).encode()
+
+
 def bundle(folder, entries, stage):
     """One stage of a folder, as unbundle() in targets_evidence.c takes it."""
-    kept, numbers, files, attempts = [], {}, {}, 0
+    kept, numbers, attempts = [], {}, 0
+    files = {"contract": (folder / "contract.yaml").read_bytes()}
     for entry in json.loads(json.dumps(entries)):
         attempts += entry["type"] == "attempt-start" and entry["run"].startswith(stage)
         if not entry.get("run", stage).startswith(stage):
             continue
-        if entry["type"] == "attempt-start" and attempts > 6:
+        is_full = attempts > 6 or sum(map(len, files.values())) > 60000
+        if entry["type"] == "attempt-start" and is_full:
             continue
         if "attempt" in entry:
             if entry["attempt"] not in numbers:
@@ -203,6 +217,8 @@ def bundle(folder, entries, stage):
             entry["attempt"] = numbers[entry["attempt"]]
         for key in ("environment", "command", "shakedown"):
             entry.get("details", {}).pop(key, None)
+        if entry["type"] == "contract":
+            entry["sha256"] = "@contract"
         if "key" in entry:
             entry["key"] = "0" * 64
         for output in filter(lambda each: "file" in each, entry.get("outputs", [])):
@@ -211,7 +227,7 @@ def bundle(folder, entries, stage):
             output.update(file=name, offset=0, line=0, length=f"@{name}", sha256=f"@{name}")
         if "manifest" in entry:
             entry["manifest"] = f"@{entry['run']}/manifest.json"
-            files[entry["manifest"][1:]] = b"{}"
+            files[entry["manifest"][1:]] = manifest_of(folder, entry["run"])
         numbers[entry.pop("seq")] = len(kept) + 1
         del entry["previous"]
         kept.append(entry)
@@ -255,6 +271,14 @@ def as_bytes(text):
     return text.encode() if isinstance(text, str) else text
 
 
+def seal_package(sd):
+    """By the fuzzer itself, so that it is of the release that verifies it."""
+    shutil.copytree(STORED / "own-names", sd.folder / "package")
+    sd("export", "--public", "package", "--out", "package.tar.gz", program=FUZZER, status=0)
+    shutil.unpack_archive(sd.folder / "package.tar.gz", sd.folder / "fixtures")
+    shutil.copy(sd.folder / "fixtures/public/seal.json", sd.folder / "fixtures")
+
+
 def write_fixtures(sd, demo):
     traces = of("test_trace").nsight_reports()
     sd.write("fixtures/contract.yaml", CONTRACT)
@@ -264,8 +288,10 @@ def write_fixtures(sd, demo):
     catalogue = json.loads(sd("explain", "--json").stdout)
     sd.write("fixtures/every-metric.yaml", json.dumps(every_metric(catalogue)))
     shutil.copytree(demo / "inputs", sd.folder / "fixtures/evidence/inputs")
-    shutil.copy(demo / "contract.yaml", sd.folder / "fixtures/evidence")
-    shutil.copytree(TESTS / "folder/stored/simulated", sd.folder / "stored")
+    shutil.copytree(STORED / "simulated/inputs", sd.folder / "fixtures/evidence/inputs", dirs_exist_ok=True)
+    shutil.copytree(STORED / "simulated", sd.folder / "stored")
+    sd.write("fixtures/fio.json", json.dumps(conversations.FIO_JOB))
+    seal_package(sd)
     flags = ["--unaccepted", "--at", "2027-01-01", "--out", "fixtures/baseline.jsonl"]
     sd("baseline", "stored", *flags, status=0)
 
@@ -285,7 +311,8 @@ def make(sd, corpus=None, most=1):
     logs = [*map(as_bytes, written_logs()), *map(shorten, real)]
     named = name_logs(sd, logs)
     named += [(tool, text.encode()) for tool, text in under_other_names().items()]
-    for tool, outputs in simulated_logs(demo, entries).items():
+    simulated = simulated_logs(demo, entries)
+    for tool, outputs in simulated.items():
         step = max(1, len(outputs) // most)
         for text in (shorten(each, 50000) for each in outputs[::step][:most]):
             named.append((tool, text))
@@ -295,7 +322,15 @@ def make(sd, corpus=None, most=1):
     stages = sorted({entry["stage"] for entry in entries if entry["type"] == "run-start"})
     contracts = [*sorted(ROOT.glob("examples/*.yaml")), demo / "contract.yaml"]
     digest = hashlib.sha256().hexdigest()
-    return {
+    stored = [
+        bundle(STORED / name, read_journal(STORED / name), stage)
+        for name, stage in (("own-names", "imported"), ("simulated", "node"))
+    ]
+    drill = json.loads(simulated["drill"][0].partition(b"\n")[0])["job"]
+    return conversations.make() | {
+        "seal": conversations.seal((sd.folder / "fixtures/seal.json").read_text()),
+        "job": conversations.jobs(drill),
+        "export": [stored[0] + ALIASES, *(bundle(demo, entries, each) for each in ("node", "rdma"))],
         "recognised": logs,
         "named": named,
         "judge": named,
@@ -308,7 +343,7 @@ def make(sd, corpus=None, most=1):
         ],
         "labels": ["file,node,rail,size,op\nnccl.log,gpu001,3,4 GiB,all_reduce\n"],
         "values": [VALUES],
-        "folder": [bundle(demo, entries, stage) for stage in stages],
+        "folder": [*stored, *(bundle(demo, entries, stage) for stage in stages)],
         "sums": [f"{digest}  a/b\n{digest} *c\n\\{digest}  d\\ne\n"],
         "archive": list(archives()),
         "baseline": [(sd.folder / "fixtures/baseline.jsonl").read_bytes()],

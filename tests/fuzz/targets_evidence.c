@@ -2,6 +2,7 @@
 /* Fuzz targets: evidence as it is handed over. Hashes and checksums are mended first,
  * since whoever edits a package can do the same. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/archive.h"
 #include "base/clock.h"
@@ -11,11 +12,11 @@
 #include "base/tree.h"
 #include "evidence/journal.h"
 #include "fuzz.h"
+#include "judge/judgement.h"
 #include "report/model.h"
 #include "seal/sums.h"
 
 #define FOLDER "fixtures/evidence"
-#define FILE_MARK "\n@@ "
 
 struct bundle {
     struct arena arena;
@@ -65,62 +66,94 @@ static void write_journal(struct bundle *bundle, const char *entries)
     journal_release(&journal);
 }
 
-/* The journal's entries, unchained; then files under run/, each after "@@ NAME". */
-static void unbundle(struct bundle *bundle, char *entries)
+/* The journal's entries, unchained; then the contract and the files of stages, each
+ * after "@@ NAME". */
+static void unbundle(struct bundle *bundle, const char *text)
 {
-    char *mark = strstr(entries, FILE_MARK);
-    const char *journal = arena_strndup(
-        &bundle->arena, entries, mark ? (size_t)(mark - entries) : strlen(entries));
-    while (mark) {
-        char *start = mark + strlen(FILE_MARK), *body = strchrnul(start, '\n');
-        const char *name = arena_strndup(&bundle->arena, start, (size_t)(body - start));
-        mark = strstr(body, FILE_MARK);
-        size_t length = mark ? (size_t)(mark - body) : strlen(body + (*body != '\0'));
-        char *text = arena_strndup(&bundle->arena, body + (*body != '\0'), length);
-        const char *top = arena_strndup(&bundle->arena, name, strcspn(name, "/"));
-        if (!path_is_inside(name) || text_index(top, stage_names) < 0)
+    struct arena *arena = &bundle->arena;
+    pair_list parts = fuzz_parts(arena, text);
+    const char *contract = "";
+    VEC_EACH(part, &parts) {
+        if (text_equal(part->key, "aliases"))
+            fuzz_put("aliases.csv", part->value, strlen(part->value));
+        if (text_equal(part->key, "contract"))
+            contract = part->value;
+        const char *top = arena_strndup(arena, part->key, strcspn(part->key, "/"));
+        if (!path_is_inside(part->key) || (text_index(top, stage_names) < 0 && !text_equal(top, IMPORTED_STAGE)))
             continue;
-        fuzz_put(path_join(&bundle->arena, FOLDER, name), text, length);
-        map_put(&bundle->arena, &bundle->texts, name, text);
-        VEC_PUSH(&bundle->arena, &bundle->paths,
-                 path_join(&bundle->arena, FOLDER, top));
+        fuzz_put(path_join(arena, FOLDER, part->key), part->value, strlen(part->value));
+        map_put(arena, &bundle->texts, part->key, part->value);
+        VEC_PUSH(arena, &bundle->paths, path_join(arena, FOLDER, top));
     }
-    write_journal(bundle, journal);
+    const char *copy = path_join(arena, FOLDER "/inputs",
+                                 digest_of(contract, strlen(contract)).hex);
+    fuzz_put(FOLDER "/contract.yaml", contract, strlen(contract));
+    fuzz_put(copy, contract, strlen(contract));
+    map_put(arena, &bundle->texts, "contract", contract);
+    VEC_PUSH(arena, &bundle->paths, copy);
+    write_journal(bundle, parts.items[0].value);
 }
 
-static void judge_and_report(void)
+static void draw_report(const struct judgement *judgement,
+                        const struct report_format *format)
+{
+    struct model model;
+    struct buffer text = {0};
+    model_make(&model, judgement);
+    format->write(&text, &model);
+    buffer_release(&text);
+    model_release(&model);
+}
+
+/* In one of the forms, since all would take twice as long. */
+static void judge_and_report(size_t choice)
 {
     struct judgement judgement;
     struct judge_request request = {0};
     struct error err;
     date_parse("2027-01-01", &request.date);
     if (judge_folder(&judgement, &request, FOLDER, &err) == 0) {
-        struct model model;
-        fuzz_show_verdict(judgement.verdict);
-        model_make(&model, &judgement);
-        for (const struct report_format *const *format = report_formats; *format;
-             format++) {
-            struct buffer text = {0};
-            (*format)->write(&text, &model);
-            buffer_release(&text);
-        }
-        model_release(&model);
+        size_t count = 0;
+        while (report_formats[count])
+            count++;
+        if (choice % (count + 1) == count)
+            fuzz_show_verdict(judgement.verdict);
+        else
+            draw_report(&judgement, report_formats[choice % (count + 1)]);
     }
     judgement_release(&judgement);
+}
+
+static void release_bundle(struct bundle *bundle)
+{
+    VEC_EACH(path, &bundle->paths)
+        folder_remove(*path);
+    arena_release(&bundle->arena);
 }
 
 void fuzz_folder(struct buffer *input)
 {
     struct bundle bundle = {0};
     unbundle(&bundle, input->data);
-    judge_and_report();
-    if (input->length % 8 == 0)
+    judge_and_report(input->length);
+    if (input->length % 16 == 0)
         COMMAND_LINE("status", FOLDER);
-    if (input->length % 8 == 1)
+    if (input->length % 16 == 1)
         COMMAND_LINE("diff", FOLDER, "fixtures/baseline.jsonl");
-    VEC_EACH(path, &bundle.paths)
-        folder_remove(*path);
-    arena_release(&bundle.arena);
+    release_bundle(&bundle);
+}
+
+/* It reads the manifests whole, and looks for names in every text. A part called
+ * "aliases" is the table of an earlier export. */
+void fuzz_export(struct buffer *input)
+{
+    struct bundle bundle = {0};
+    unbundle(&bundle, input->data);
+    COMMAND_LINE("export", "--public", input->length % 4 ? "--json" : "--escalation=F1",
+                 "--aliases=aliases.csv", "--out=out.tar.gz", FOLDER);
+    unlink("out.tar.gz");
+    unlink("aliases.csv");
+    release_bundle(&bundle);
 }
 
 void fuzz_sums(struct buffer *input)

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/decode.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "fuzz.h"
 #include "judge/judge.h"
@@ -79,13 +80,75 @@ void fuzz_named(struct buffer *input)
     pool_release(&pool);
 }
 
+struct families {
+    struct arena arena;
+    string_list names;
+};
+
+/* Of "gpu.count", that is "gpu.". */
+static const char *family_of(struct arena *arena, const char *metric)
+{
+    return arena_strndup(arena, metric, strcspn(metric, ".") + !!strchr(metric, '.'));
+}
+
+static void note_family(void *context, const struct run *run,
+                        const struct record *record)
+{
+    struct families *families = context;
+    const char *name = family_of(&families->arena, record->metric);
+    (void)run;
+    if (!list_has(&families->names, name))
+        VEC_PUSH(&families->arena, &families->names, name);
+}
+
+/* The gates of one family, since to judge them all takes ten times as long. NULL if
+ * it has none. */
+static const struct contract *contract_for(const char *family)
+{
+    static struct arena arena;
+    static struct map loaded;
+    static json_t *every_metric;
+    struct error err;
+    if (map_get(&loaded, family))
+        return map_get(&loaded, family);
+    if (!every_metric)
+        every_metric = json_load_file("fixtures/every-metric.yaml", 0, NULL);
+    json_t *few = json_copy(every_metric), *gates = json_put_array(few, "gates"), *gate;
+    const struct contract *contract = NULL;
+    size_t index;
+    json_array_foreach(json_object_get(every_metric, "gates"), index, gate)
+        if (text_starts(json_get_text(gate, "metric"), family))
+            json_array_append(gates, gate);
+    if (json_array_size(gates)) {
+        json_dump_file(few, "contract.yaml", 0);
+        contract = contract_load("contract.yaml", &err);
+        fuzz_require(contract, "the contract loads");
+        map_put(&arena, &loaded, family, contract);
+    }
+    json_decref(few);
+    return contract;
+}
+
+static const struct contract *choose_contract(const struct buffer *input)
+{
+    struct families families = {0};
+    struct buffer copy = {0};
+    struct pool pool = {0};
+    buffer_add(&copy, input->data, input->length);
+    read_named(&copy, &pool, &(struct sink){note_family, check_run, &families});
+    const struct contract *contract =
+        families.names.count
+            ? contract_for(families.names.items[input->length % families.names.count])
+            : NULL;
+    buffer_release(&copy);
+    pool_release(&pool);
+    arena_release(&families.arena);
+    return contract ? contract : contract_for("gpu.");
+}
+
 void fuzz_judge(struct buffer *input)
 {
-    static struct judge_terms terms;
-    struct error err;
-    if (!terms.contract)
-        terms.contract = contract_load("fixtures/every-metric.yaml", &err);
-    fuzz_require(terms.contract, "the contract loads");
+    struct judge_terms terms = {.contract = choose_contract(input)};
     struct judge *judge = judge_create(&terms);
     struct sink sink = judge_sink(judge);
     judge_add_file(judge, INPUT);

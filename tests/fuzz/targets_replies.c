@@ -1,13 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Fuzz targets: what servers answer. */
 #include "base/xml.h"
+#include "fuzz.h"
 #include "probes/inference/reply.h"
 #include "tools/inference/exposition.h"
-
-/* Not fuzz.h, whose headers have another `enum ending`. */
-#define TARGET(name) void fuzz_##name(struct buffer *input);
-#include "targets.def"
-#undef TARGET
 
 /* The body of a streamed answer, in pieces of every size. */
 void fuzz_reply(struct buffer *input)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Fuzz targets: each end of the wire. */
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -34,12 +33,11 @@ static void frame_lines(const struct buffer *input, struct buffer *stream)
     link_reset(&link);
 }
 
-/* An agent leaves its descriptors, signals and folder to the end of its process. */
+/* An agent leaves its descriptors and folder to the end of its process. */
 void fuzz_agent(struct buffer *input)
 {
     struct buffer stream = {0};
     struct error err;
-    sigset_t signals;
     bool was_open[SPARE_FDS];
     for (int fd = FIRST_SPARE_FD; fd < SPARE_FDS; fd++)
         was_open[fd] = fcntl(fd, F_GETFD) >= 0;
@@ -48,12 +46,10 @@ void fuzz_agent(struct buffer *input)
     int out = dup(STDOUT_FILENO);
     dup2(open(INPUT, O_RDONLY), STDIN_FILENO);
     dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
-    sigprocmask(SIG_SETMASK, NULL, &signals);
     fuzz_require(
         agent_serve(&(struct agent_settings){"shakedown-agent", ADDRESS, "c", 1},
                     &err) == 0,
         "the agent serves");
-    sigprocmask(SIG_SETMASK, &signals, NULL);
     dup2(out, STDOUT_FILENO);
     for (int fd = FIRST_SPARE_FD; fd < SPARE_FDS; fd++)
         if (!was_open[fd])
