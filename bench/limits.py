@@ -4,14 +4,17 @@
 Usage: bench/limits.py build/shakedown [CASE...]
 
 Every command runs with 6 GiB of address space. Exits 1 if one at its limit is refused, or one
-past it is not.
+past it is not. The archive of 32 GiB holds a sparse file, so it tries the count and not the disk.
 """
 
 import argparse
 import gzip
 import hashlib
+import json
+import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -113,6 +116,130 @@ def requests(folder: Path, count: int) -> list[str]:
     return ["run", "inference", "--contract", "c.yaml", "--dry-run"]
 
 
+def nesting(folder: Path, levels: int) -> list[str]:
+    body = "{a: " * (levels - 2) + "1" + "}" * (levels - 2)
+    service = "url: 'http://127.0.0.1:1/v1', model: m, requests: 9, rate: 1 requests/s"
+    return judge(
+        folder, more=f"inference: {{{service}, mix: [{{input: 9, output: 9}}], body: {body}}}"
+    )
+
+
+def long_hosts(folder: Path, length: int) -> list[str]:
+    stem = ".".join(["a" * 49] * 6)[: length - 6]
+    gate = "{id: g, metric: site.m, each: node, min: 1}"
+    return judge(folder, gate, f'cluster: {{nodes: "{stem}[000001-100000]"}}')
+
+
+def repeats(folder: Path, count: int) -> list[str]:
+    command = judge(folder, f"{{id: g, metric: site.m, min: 1, repeats: {count}}}")
+    (folder / "m.csv").write_text(TABLE + "site.m,2,,n1\n" * (count - 1))
+    return command
+
+
+def retests(folder: Path, count: int) -> list[str]:
+    command = judge(folder, f"{{id: g, metric: site.m, min: 1, retest: {count}}}")
+    (folder / "m.csv").write_text(TABLE.replace(",2,", ",0,") + "site.m,2,,n1\n" * count)
+    return command
+
+
+def placeholders(folder: Path, count: int) -> list[str]:
+    """Beside the file that fits, one that fits all of the pattern but its end."""
+    names = ["-".join("x" * 120) + end for end in (".csv", ".txt")]
+    for name in names:
+        (folder / name).write_text(TABLE)
+    return ["parse", "--label-from", "{rack}" + "-*" * (count - 1) + ".csv", *names]
+
+
+def call(folder: Path, *words: str) -> None:
+    subprocess.run(words, cwd=folder, check=True, capture_output=True)
+
+
+def evidence(folder: Path) -> Path:
+    judge(folder)
+    call(folder, "./shakedown", "import", "e", "--contract", "c.yaml", "m.csv")
+    return folder / "e"
+
+
+def journal(folder: Path, size: int) -> list[str]:
+    """One import of as many files as fit, none of which printed anything."""
+    path = evidence(folder) / "journal.jsonl"
+    *opening, closing = map(json.loads, path.read_text().splitlines())
+    start, last, count = opening[-2], "", 0
+    with path.open("wb") as file:
+
+        def add(entry: dict[str, object], length: int = 0) -> None:
+            nonlocal last, count
+            count += 1
+            line = json.dumps(entry | {"seq": count, "previous": last}).ljust(length).encode()
+            last = hashlib.sha256(line).hexdigest()
+            file.write(line + b"\n")
+
+        for entry in opening:
+            add(entry)
+        end = {"seq": 0, "previous": "", "time": start["time"], "type": "attempt-end"}
+        while file.tell() < size - 2000:
+            add(start | {"case": f"{count:0250}"})
+            add(end | {"attempt": count, "outputs": [{"ending": "exit", "code": 0}]})
+        add(closing, size - file.tell() - 1)
+    head = {"version": 1, "entries": count, "sha256": last}
+    path.with_suffix(".head").write_text(json.dumps(head))
+    return ["judge", "e"]
+
+
+def pack(folder: Path) -> list[str]:
+    call(folder, "tar", "--sparse", "-czf", "e.tar.gz", "e")
+    return ["judge", "e.tar.gz"]
+
+
+def archive_size(folder: Path, size: int) -> list[str]:
+    top = evidence(folder)
+    (top / "hole").touch()
+    paths = [top, *top.rglob("*")]
+    taken = sum(4096 + path.stat().st_size * path.is_file() for path in paths)
+    with (top / "hole").open("wb") as file:
+        file.truncate(size - taken)
+    return pack(folder)
+
+
+def archive_path(folder: Path, length: int) -> list[str]:
+    path = evidence(folder) / ("d/" * 500).ljust(length - len("e/"), "f")
+    path.parent.mkdir(parents=True)
+    path.touch()
+    return pack(folder)
+
+
+def archive_entries(folder: Path, count: int) -> list[str]:
+    top = evidence(folder)
+    with tarfile.open(folder / "e.tar.gz", "w:gz", compresslevel=1) as tar:
+        tar.add(top, "e")
+        for n in range(count - len(tar.getmembers())):
+            tar.addfile(tarfile.TarInfo(f"e/{n}"))
+    return ["judge", "e.tar.gz"]
+
+
+def signed(folder: Path) -> list[str]:
+    evidence(folder)
+    call(folder, "ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "key")
+    call(folder, "./shakedown", "sign", "--key", "key", "--as", "s0", "e")
+    (folder / "signers").write_text("s* " + (folder / "key.pub").read_text())
+    return ["verify", "--allowed-signers", "signers", "e"]
+
+
+def signers(folder: Path, size: int) -> list[str]:
+    command = signed(folder)
+    ours = (folder / "signers").read_text()
+    others = ("t" + ours[1:]) * (size // len(ours) - 1)
+    (folder / "signers").write_text((others + ours).rjust(size, "\n"))
+    return command
+
+
+def signatures(folder: Path, count: int) -> list[str]:
+    command = signed(folder)
+    for n in range(1, count):
+        shutil.copy(folder / "e/signatures/s0.sig", folder / f"e/signatures/s{n}.sig")
+    return command
+
+
 CASES: dict[str, tuple[int, Maker]] = {
     "contract": (4 * MIB, lambda folder, size: judge(folder, size=size)),
     "keys": (2000, keys),
@@ -128,13 +255,27 @@ CASES: dict[str, tuple[int, Maker]] = {
     "labels": (64 * MIB, label_table),
     "log": (1024 * MIB, gzipped_log),
     "requests": (10_000_000, requests),
+    "nesting": (32, nesting),
+    "host-name": (253, long_hosts),
+    "repeats": (100_000, repeats),
+    "retest": (100_000, retests),
+    "placeholders": (8, placeholders),
+    "signers": (64 * MIB, signers),
+    "signatures": (100, signatures),
+    "journal": (1024 * MIB, journal),
+    "archive-size": (32 * 1024 * MIB, archive_size),
+    "archive-path": (1024, archive_path),
+    "archive-entries": (1_000_000, archive_entries),
 }
+# The exit status past a limit, where it is not 2.
+PAST = {"signatures": 1, "journal": 4}
 
 
 def attempt(executable: Path, make: Maker, size: int) -> tuple[int, float, float, str]:
     """The exit status, processor seconds, peak MiB and standard error."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        (folder / "shakedown").symlink_to(executable)
         command = ["time", "-f", "%U %S %M", "-o", "cost", *CAPS, str(executable)]
         result = subprocess.run(
             command + make(folder, size), cwd=folder, capture_output=True, text=True
@@ -155,7 +296,7 @@ def main() -> int:
         print(f"{name} at {limit:,}: exit {status}, {seconds:.2f} s, {peak:.0f} MiB {said[:200]}")
         past, _, _, said = attempt(options.executable.resolve(), make, limit + 1)
         print(f"    one more: exit {past}, {said[:200]}", flush=True)
-        all_hold &= status in (0, 1, 3, 4) and past == 2
+        all_hold &= status in (0, 1, 3, 4) and status != past == PAST.get(name, 2)
     return 0 if all_hold else 1
 
 

@@ -32,6 +32,7 @@ struct unpacking {
     int folder;
     struct map names, folders;
     uint64_t room, stored, inflated;
+    size_t made; /* files and folders */
     const char *too_large; /* the message, naming the bound that applies */
     const char *broken;    /* why the stream gave out */
     char block[STEP];
@@ -100,7 +101,7 @@ static int charge(struct unpacking *job, uint64_t size, struct error *err)
     if (size > job->room || job->stored + size + ENTRY_COST > job->room)
         return error_set(err, "%s", job->too_large);
     job->stored += size + ENTRY_COST;
-    if (job->names.count + job->folders.count > MOST_ENTRIES)
+    if (++job->made > MOST_ENTRIES)
         return error_set(err, "it holds more than %d entries", MOST_ENTRIES);
     return 0;
 }

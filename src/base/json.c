@@ -79,6 +79,13 @@ int64_t json_get_integer(const json_t *object, const char *key, int64_t fallback
     return json_is_integer(value) ? json_integer_value(value) : fallback;
 }
 
+int64_t json_get_clamped(const json_t *object, const char *key, int64_t least,
+                         int64_t most)
+{
+    int64_t value = json_get_integer(object, key, least);
+    return value < least ? least : value > most ? most : value;
+}
+
 double json_get_number(const json_t *object, const char *key, double fallback)
 {
     const json_t *value = json_object_get(object, key);

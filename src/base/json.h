@@ -28,6 +28,9 @@ double json_get_number(const json_t *object, const char *key, double fallback);
 /* The same, copied into an arena. */
 const char *json_copy_text(struct arena *arena, const json_t *object, const char *key);
 string_list json_copy_list(struct arena *arena, const json_t *object, const char *key);
+/* The nearest in a range, for a number that another process sent. `least` if absent. */
+int64_t json_get_clamped(const json_t *object, const char *key, int64_t least,
+                         int64_t most);
 /* The position of a member's text in a NULL-terminated list, or -1. */
 int json_get_choice(const json_t *object, const char *key, const char *const *names);
 

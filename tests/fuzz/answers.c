@@ -79,8 +79,9 @@ WRAP(enum http_outcome, http_perform, struct http_client *client,
      struct error *err)
 {
     struct arena arena = {0};
-    const char *text = answer_to(
-        arena_printf(&arena, "%s %s", request->method, request->url), &response->status);
+    const char *text =
+        answer_to(arena_printf(&arena, "%s %s", request->method, request->url),
+                  &response->status);
     (void)client;
     arena_release(&arena);
     buffer_cut(&response->headers, 0);

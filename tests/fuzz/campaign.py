@@ -41,10 +41,19 @@ def fuzz_guided(program, folder, target, first, seconds):
     corpus = folder / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
     flags = [f"-seed={first + 1}", f"-max_total_time={seconds}", "-timeout=120", "-verbosity=0"]
-    flags += ["-print_final_stats=1", "-exact_artifact_path=last-case"]
+    flags += ["-print_final_stats=1", "-print_funcs=0", "-exact_artifact_path=last-case"]
     result, fault = run(folder, target, [program, *flags, corpus, folder / "seeds" / target])
     count = re.search(r"number_of_executed_units: (\d+)", result.stderr)
     return int(count[1]) if count else 1, fault
+
+
+def shown(sd, target, case):
+    """For a test: the result of one case, with what the product prints."""
+    sd.write("fixtures/none", "")
+    env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": "fixtures"}
+    env["SHAKEDOWN_FUZZ_SHOW"] = "1"
+    path = sd.write("case", seeds.as_bytes(case))
+    return sd(0, 1, 60, path, program=seeds.FUZZER, env=env, status=0)
 
 
 def name_of(fault):

@@ -104,7 +104,11 @@ def train():
     killed += ["0?tear", say(0, done=3, file="/a/job/1/f"), *pongs, "0?launch"]
     killed += [event(0, "exit", code=0), say(0, done=4), "2?traces"]
     killed += [event(2, "trace", step=1, span_us=9, busy_us=8), say(2, done=5)]
-    silent = ["0~90", "0?roll", *(say(n, done=3, halted=[{"rank": 0, "state": "D"}]) for n in nodes)]
+    silent = [
+        "0~90",
+        "0?roll",
+        *(say(n, done=3, halted=[{"rank": 0, "state": "D"}]) for n in nodes),
+    ]
     lives = [{"kill": {"commits": 1, "steps": 1}}, {"nodes": 1, "tear": True}]
     job = {"hosts": ["n1", "n2"], "python": ["python3"], "storage": "/a", "wait": 2, "lives": lives}
     member = [*MEETING, say(0, ping=1.5), say(0, do="survey", id=1), say(1, done=1, gpus=2)]
@@ -159,7 +163,9 @@ def netlink():
 
     def dump(peer, kind, body):
         done = struct.pack("IHHIIi", 20, 3, 0, 0, 0, 0)
-        return f"{peer}=" + (struct.pack("IHHII", 16 + len(body), kind, 0, 0, 0) + body + done).hex()
+        return (
+            f"{peer}=" + (struct.pack("IHHII", 16 + len(body), kind, 0, 0, 0) + body + done).hex()
+        )
 
     link = struct.pack("HHiII", 0, 1, 2, 0x10040, 0) + attribute(3, b"eth0\0")
     link += attribute(23, struct.pack("24Q", *range(24))) + attribute(35, struct.pack("I", 2))
@@ -238,7 +244,10 @@ def kubernetes():
         ("get pods", pods("Succeeded", terminated={"message": "done"})),
         ("get events", {"items": [event | {"reason": "Pulling"}, event | {"reason": "Pulled"}]}),
         ("localqueues", {"spec": {"clusterQueue": "q"}}),
-        ("clusterqueues", {"spec": {"preemption": {"reclaimWithinCohort": "Never"}}, "status": queue}),
+        (
+            "clusterqueues",
+            {"spec": {"preemption": {"reclaimWithinCohort": "Never"}}, "status": queue},
+        ),
         ("create", {"metadata": {"creationTimestamp": time}}),
     ]
     logs = "0\n" + "\n".join(f"[pod/p/member] {time} {mark}" for mark in MARKS)

@@ -62,7 +62,8 @@ pair_list fuzz_parts(struct arena *arena, const char *text)
     for (const char *name = "", *end;; text += *text != '\0') {
         end = strstr(text, mark);
         size_t length = end ? (size_t)(end - text) : strlen(text);
-        VEC_PUSH(arena, &parts, (struct pair){name, arena_strndup(arena, text, length)});
+        VEC_PUSH(arena, &parts,
+                 (struct pair){name, arena_strndup(arena, text, length)});
         if (!end)
             return parts;
         end += strlen(mark);

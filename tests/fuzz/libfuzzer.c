@@ -10,7 +10,8 @@ int LLVMFuzzerRunDriver(int *argc, char ***argv,
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
 
-/* Two changes in three are ours, since libFuzzer's seldom leave a line of JSON whole. */
+/* Two changes in three are ours, since libFuzzer's seldom leave a line of JSON whole.
+ */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed)
 {
     if (seed % 3 == 0)

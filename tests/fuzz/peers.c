@@ -146,7 +146,8 @@ static bool step(void)
         talk.peers[i].is_gone = true;
     if (char_is_digit(*line) && end - line >= 2) {
         struct scripted_peer *peer = &talk.peers[*line - '0'];
-        const char *text = arena_strndup(&talk.arena, line + 2, (size_t)(end - line) - 2);
+        const char *text =
+            arena_strndup(&talk.arena, line + 2, (size_t)(end - line) - 2);
         long waited = talk.waited++;
         if (line[1] == '?' && waited < PATIENCE_POLLS && !has_heard(peer, text))
             return false;

@@ -288,7 +288,9 @@ def write_fixtures(sd, demo):
     catalogue = json.loads(sd("explain", "--json").stdout)
     sd.write("fixtures/every-metric.yaml", json.dumps(every_metric(catalogue)))
     shutil.copytree(demo / "inputs", sd.folder / "fixtures/evidence/inputs")
-    shutil.copytree(STORED / "simulated/inputs", sd.folder / "fixtures/evidence/inputs", dirs_exist_ok=True)
+    shutil.copytree(
+        STORED / "simulated/inputs", sd.folder / "fixtures/evidence/inputs", dirs_exist_ok=True
+    )
     shutil.copytree(STORED / "simulated", sd.folder / "stored")
     sd.write("fixtures/fio.json", json.dumps(conversations.FIO_JOB))
     seal_package(sd)
@@ -330,7 +332,10 @@ def make(sd, corpus=None, most=1):
     return conversations.make() | {
         "seal": conversations.seal((sd.folder / "fixtures/seal.json").read_text()),
         "job": conversations.jobs(drill),
-        "export": [stored[0] + ALIASES, *(bundle(demo, entries, each) for each in ("node", "rdma"))],
+        "export": [
+            stored[0] + ALIASES,
+            *(bundle(demo, entries, each) for each in ("node", "rdma")),
+        ],
         "recognised": logs,
         "named": named,
         "judge": named,

@@ -73,9 +73,9 @@ static void follow_job(const struct buffer *input, const char *scheduler,
 {
     struct session session;
     json_t *plan =
-        json_pack("{ss ss si si s[ss] s{ss ss ss}}", "scheduler", scheduler, "mechanism",
-                  mechanism, "wait", 1, "watch", 1, "nodes", "n1", "n2", "settings",
-                  "folder", ".", "image", "i", "queue", "q");
+        json_pack("{ss ss si si s[ss] s{ss ss ss}}", "scheduler", scheduler,
+                  "mechanism", mechanism, "wait", 1, "watch", 1, "nodes", "n1", "n2",
+                  "settings", "folder", ".", "image", "i", "queue", "q");
     peers_begin("");
     fuzz_require(session_open(&session, plan, stdout) == 0, "the plan is good");
     pair_list parts = fuzz_parts(&session.arena, input->data);

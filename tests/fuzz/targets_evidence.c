@@ -79,14 +79,15 @@ static void unbundle(struct bundle *bundle, const char *text)
         if (text_equal(part->key, "contract"))
             contract = part->value;
         const char *top = arena_strndup(arena, part->key, strcspn(part->key, "/"));
-        if (!path_is_inside(part->key) || (text_index(top, stage_names) < 0 && !text_equal(top, IMPORTED_STAGE)))
+        if (!path_is_inside(part->key) ||
+            (text_index(top, stage_names) < 0 && !text_equal(top, IMPORTED_STAGE)))
             continue;
         fuzz_put(path_join(arena, FOLDER, part->key), part->value, strlen(part->value));
         map_put(arena, &bundle->texts, part->key, part->value);
         VEC_PUSH(arena, &bundle->paths, path_join(arena, FOLDER, top));
     }
-    const char *copy = path_join(arena, FOLDER "/inputs",
-                                 digest_of(contract, strlen(contract)).hex);
+    const char *copy =
+        path_join(arena, FOLDER "/inputs", digest_of(contract, strlen(contract)).hex);
     fuzz_put(FOLDER "/contract.yaml", contract, strlen(contract));
     fuzz_put(copy, contract, strlen(contract));
     map_put(arena, &bundle->texts, "contract", contract);
@@ -149,7 +150,8 @@ void fuzz_export(struct buffer *input)
 {
     struct bundle bundle = {0};
     unbundle(&bundle, input->data);
-    COMMAND_LINE("export", "--public", input->length % 4 ? "--json" : "--escalation=F1",
+    COMMAND_LINE("export", "--public",
+                 input->length % 4 ? "--json" : "--escalation=sim002",
                  "--aliases=aliases.csv", "--out=out.tar.gz", FOLDER);
     unlink("out.tar.gz");
     unlink("aliases.csv");

@@ -49,8 +49,8 @@ void fuzz_server_log(struct buffer *input)
     struct log_search search = {0};
     (void)input;
     for (int index = 0; index < 3; index++) {
-        json_t *request =
-            json_pack("{si s[o*]}", "index", index, "earlier", index ? NULL : json_null());
+        json_t *request = json_pack("{si s[o*]}", "index", index, "earlier",
+                                    index ? NULL : json_null());
         log_search_add(&search, request);
         json_decref(request);
     }

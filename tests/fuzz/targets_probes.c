@@ -25,8 +25,9 @@ static bool is_member(const struct buffer *input)
 
 /* What the probe prints goes on to its reader. */
 #define PROBE_LINE(input, name, ...)                                                   \
-    run_probe(input, name,                                                             \
-              (const char *[]){"shakedown", "probe", name, "--raw", __VA_ARGS__, NULL})
+    run_probe(                                                                         \
+        input, name,                                                                   \
+        (const char *[]){"shakedown", "probe", name, "--raw", __VA_ARGS__, NULL})
 static void run_probe(const struct buffer *input, const char *name, const char **words)
 {
     const struct probe *probe = probe_find(name, &(struct error){""});
@@ -106,7 +107,8 @@ void fuzz_tcp(struct buffer *input)
                     &(struct error){""});
     arena_release(&arena);
     if (is_member(input))
-        PROBE_LINE(input, "tcp", CONNECT, "--peer=n1", "--duration=10ms", "--wait=10ms");
+        PROBE_LINE(input, "tcp", CONNECT, "--peer=n1", "--duration=10ms",
+                   "--wait=10ms");
     else
         PROBE_LINE(input, "tcp", SERVE, "--wait=1s");
 }

@@ -45,8 +45,8 @@ static void put_part(const char *path, const pair_list *parts, const char *name)
     fuzz_put(path, text ? text : "", text ? strlen(text) : 0);
 }
 
-/* The parts are seal.json, the allowed signers, and what ssh-keygen says: it alone reads
- * a signature and those signers. A part called "page" replaces the report. */
+/* The parts are seal.json, the allowed signers, and what ssh-keygen says: it alone
+ * reads a signature and those signers. A part called "page" replaces the report. */
 void fuzz_seal(struct buffer *input)
 {
     struct arena arena = {0};

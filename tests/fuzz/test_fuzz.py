@@ -3,11 +3,43 @@
 import json
 
 import campaign
+import conversations
+import pytest
 import seeds
+from campaign import shown
 
 # Beyond the seeds themselves. The targets that judge are the slow ones.
-CASES = {"folder": 2, "judge": 5, "profile": 10, "recognised": 50, "named": 150}
+CASES = {
+    "export": 2,
+    "folder": 4,
+    "judge": 25,
+    "seal": 10,
+    "storage": 10,
+    "profile": 10,
+    "recognised": 50,
+    "named": 150,
+}
 SMALL = 100_000
+DEPTHS = [
+    ("collective", 0, '"pass": 1'),
+    ("collective", 1, '"fault": "error", "rank": 1'),
+    ("collective", 3, '"end": "collective"'),
+    ("storage", 0, '"step": "fill"'),
+    ("storage", 2, '"step": "witness"'),
+    ("train", 0, '"train": "trace"'),
+    ("train", 1, '"train": "silent"'),
+    ("train", 2, '"end": "done"'),
+    ("inference", 0, '"end": "done"'),
+    ("tcp", 0, '"received_bytes": 1000000000'),
+    ("tcp", 1, '"end": "tcp"'),
+    ("verbs", 0, '"mtu": 4096'),
+    ("netlink", 0, "eth0 has a route"),
+    ("s3", 0, "commit gives 0\nread gives 6\nlook-up gives 8\nremove gives 0\nremoval gives 0"),
+    ("slurm", 0, '"scheduled_s": 1798761601'),
+    ("kubernetes", 0, '"mark": "done"'),
+    ("rank_output", 0, "4 steps"),
+    ("server_log", 0, '"seen": 3'),
+]
 
 
 def test_each_reader_and_target_has_a_seed_and_no_case_is_a_fault(sd):
@@ -18,27 +50,28 @@ def test_each_reader_and_target_has_a_seed_and_no_case_is_a_fault(sd):
     targets = sd(program=seeds.FUZZER, env={"SHAKEDOWN_FUZZ": ""}, status=2).stdout.split()
     assert sorted(targets) == sorted(made)
 
-    made["folder"] = [seed for seed in made["folder"] if len(seed) < SMALL][:2]
+    made["folder"] = [seed for seed in made["folder"] if len(seed) < SMALL][:3]
+    made["export"] = made["export"][:2]
     made["judge"] = made["judge"][::10]
     for target, paths in seeds.write(sd, made).items():
         count = len(paths) + CASES.get(target, 25)
         started, fault = campaign.fuzz(sd.folder, target, paths, count=count)
         assert not fault, f"{target}, on {sd.folder}/last-case:\n{fault}"
         assert started == count
+    assert "buyer" in shown(sd, "seal", made["seal"][0]).stdout
+    assert "out.tar.gz" in shown(sd, "export", made["export"][0]).stdout
 
 
-def shown(sd, target, case):
-    """What the product prints for one case."""
-    sd.write("fixtures/none", "")
-    env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": "fixtures"}
-    env["SHAKEDOWN_FUZZ_SHOW"] = "1"
-    return sd(0, 1, 60, sd.write("case", case), program=seeds.FUZZER, env=env, status=0).stderr
+@pytest.mark.lengthy
+@pytest.mark.parametrize("target, number, words", DEPTHS)
+def test_a_seed_still_leads_its_probe_to_the_end(sd, target, number, words):
+    assert words in shown(sd, target, conversations.make()[target][number]).stdout
 
 
 def test_a_target_reads_nothing_outside_its_folder(sd):
     outside = sd.folder / sd.write("outside.yaml", "version: 1\n")
     contract = seeds.CONTRACT.replace("{nodes", f"{{profile: {outside}, nodes")
-    assert "Permission denied" in shown(sd, "contract", contract)
+    assert "Permission denied" in shown(sd, "contract", contract).stderr
 
 
 def test_the_agent_starts_no_process(sd):

@@ -115,7 +115,7 @@ static const char *left_behind(const struct inquiry *inquiry, const json_t *stat
                                const char **text)
 {
     int64_t activity = json_get_integer(state, "activity", -1),
-            calls = json_get_integer(state, "calls", 0);
+            calls = json_get_clamped(state, "calls", 0, INT64_MAX);
     *text = NULL;
     if (activity == ACTIVITY_POLLING &&
         json_get_integer(state, "unpolled_ms", 0) >= inquiry->long_ms)

@@ -80,7 +80,8 @@ static void hear(void *context, size_t seat, json_t *message)
     if (json_object_get(message, "row")) {
         hear_row(hub, node, message);
     } else if (json_object_get(message, "reached")) {
-        node->reached = (enum milestone)json_get_integer(message, "reached", 0);
+        node->reached =
+            (enum milestone)json_get_clamped(message, "reached", 0, MILESTONE_FINISHED);
         keep(&node->survey, json_object_get(message, "survey"));
         keep(&node->ready, json_object_get(message, "ready"));
     } else if (json_object_get(message, "logs")) {
@@ -110,8 +111,7 @@ static void greet(void *context, size_t seat, const json_t *hello)
     struct hub *hub = context;
     struct hub_node *node = &hub->nodes[seat];
     node->has_joined = true;
-    node->asked_ranks =
-        (int)job_clamp(json_get_integer(hello, "ranks", 0), 0, MOST_RANKS_ON_NODE);
+    node->asked_ranks = (int)json_get_clamped(hello, "ranks", 0, MOST_RANKS_ON_NODE);
     mail_send(&node->mail, json_pack("{so sI}", "name", json_text(node->name),
                                      "wait_ms", (json_int_t)hub->wait_ms));
     hub->progress_us = clock_steady_us();

@@ -51,7 +51,8 @@ static void start_survey(struct supervisor *node, const json_t *order)
 {
     struct crew *crew = &node->crew;
     node->name = json_copy_text(&crew->log.arena, order, "name");
-    node->wait_ms = json_get_integer(order, "wait_ms", node->wait_ms);
+    if (json_object_get(order, "wait_ms"))
+        node->wait_ms = json_get_clamped(order, "wait_ms", 1, INT32_MAX);
     setenv("SHAKEDOWN_NODE", node->name, 1);
     set_own(node, "NCCL_DEBUG", "INFO");
     set_own(node, "NCCL_DEBUG_SUBSYS", "INIT,ENV,NET,NVLS,TUNING");
@@ -80,10 +81,10 @@ static _Noreturn void become_rank(struct supervisor *node, const json_t *order)
     static struct rank rank;
     size_t index = node->crew.count;
     const json_t *gpus = json_object_get(node->survey, "gpus");
-    rank =
-        (struct rank){&node->crew.hands[index].mail, &node->crew.boards[index],
-                      (int)(json_get_integer(order, "first_rank", 0) + (int64_t)index),
-                      (int)json_get_integer(order, "all_ranks", 0)};
+    rank = (struct rank){
+        &node->crew.hands[index].mail, &node->crew.boards[index],
+        (int)(json_get_clamped(order, "first_rank", 0, MOST_RANKS) + (int64_t)index),
+        (int)json_get_integer(order, "all_ranks", 0)};
     if (json_is_true(json_object_get(order, "shares_gpus")))
         setenv("NCCL_HOSTID", arena_printf(&rank.arena, "shakedown-%d", rank.number),
                1);
@@ -93,8 +94,7 @@ static _Noreturn void become_rank(struct supervisor *node, const json_t *order)
 
 static void launch(struct supervisor *node, const json_t *order)
 {
-    size_t count =
-        (size_t)job_clamp(json_get_integer(order, "launch", 0), 0, MOST_RANKS_ON_NODE);
+    size_t count = (size_t)json_get_clamped(order, "launch", 0, MOST_RANKS_ON_NODE);
     if (json_is_true(json_object_get(order, "shares_gpus"))) {
         set_own(node, "NCCL_HOSTID", "");
         if (json_is_true(json_object_get(order, "one_machine")) &&
@@ -158,8 +158,7 @@ static void obey(struct supervisor *node, const json_t *order, struct error *err
 
 static void note_arrival(struct supervisor *node, size_t index, json_t *message)
 {
-    int64_t milestone =
-        job_clamp(json_get_integer(message, "reached", 0), 0, MILESTONE_FINISHED);
+    int64_t milestone = json_get_clamped(message, "reached", 0, MILESTONE_FINISHED);
     if (milestone == MILESTONE_READY)
         json_array_set(node->ready, index, message);
     if (++node->arrivals[milestone] < node->crew.count)
@@ -182,9 +181,11 @@ static void hear_child(struct supervisor *node, size_t index, json_t *message)
     } else if (json_object_get(message, "reached")) {
         note_arrival(node, index, message);
     } else if (json_object_get(message, "survey")) {
+        json_decref(node->survey);
         node->survey = json_incref(json_object_get(message, "survey"));
     } else if (json_object_get(message, "error")) {
-        node->crew.hands[index].error = json_incref(message);
+        if (!node->crew.hands[index].error) /* the first is the cause */
+            node->crew.hands[index].error = json_incref(message);
         mail_send(node->leader, json_pack("{ss}", "trouble", "error"));
     } else {
         mail_post(node->leader, message);

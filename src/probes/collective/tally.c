@@ -6,6 +6,9 @@
 #include "base/clock.h"
 #include "probes/probe.h"
 
+/* Of a count that a node sends, so that two add up. None takes from another's. */
+#define MOST_WORDS (INT64_MAX / 2)
+
 static json_t *rounded(double us)
 {
     return json_quantity(round(us * 100) / 100);
@@ -32,8 +35,8 @@ json_t *tally_part(int64_t row, int rank, double mean_us, const double *ended_us
 
 static void add_to(json_t *object, const char *key, int64_t amount)
 {
-    json_object_set_new(object, key,
-                        json_integer(json_get_integer(object, key, 0) + amount));
+    int64_t sum = json_get_clamped(object, key, 0, MOST_WORDS) + amount;
+    json_object_set_new(object, key, json_integer(sum));
 }
 
 static void copy_members(json_t *to, const json_t *from, const char *const *keys)
@@ -72,8 +75,8 @@ static void merge(json_t *row, const json_t *part)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         json_array_extend(json_object_get(row, lists[i]),
                           json_object_get(part, lists[i]));
-    add_to(row, "checked", json_get_integer(part, "checked", 0));
-    add_to(row, "wrong", json_get_integer(part, "wrong", 0));
+    add_to(row, "checked", json_get_clamped(part, "checked", 0, MOST_WORDS));
+    add_to(row, "wrong", json_get_clamped(part, "wrong", 0, MOST_WORDS));
     if (json_get_integer(part, "began_us", 0) && !json_get_integer(row, "began_us", 0))
         copy_members(row, part, (const char *const[]){"began_us", NULL});
     if (json_object_get(part, "from_us"))
@@ -112,8 +115,10 @@ void tally_print(FILE *out, const json_t *row)
     for (size_t i = 0; i < ranks; i++)
         json_array_append_new(means, json_null());
     for (size_t i = 0; i < ranks; i++) {
-        double mean_us = number_at(row, "rank_us", i);
-        json_array_set_new(means, (size_t)number_at(row, "ranks", i), rounded(mean_us));
+        double mean_us = number_at(row, "rank_us", i),
+               rank = number_at(row, "ranks", i);
+        if (rank >= 0 && rank < (double)ranks)
+            json_array_set_new(means, (size_t)rank, rounded(mean_us));
         sum_us += mean_us;
     }
     copy_members(

@@ -13,6 +13,8 @@
 
 enum { PINGS = 8, LEADER_SILENCE_MS = 60000 };
 
+#define LATEST_US (INT64_MAX / 4) /* of the leader's clock, so that sums hold */
+
 struct client_crew {
     struct mail *orders;
     struct outlet *outlet; /* to the same socket */
@@ -65,7 +67,7 @@ static void time_leader(struct client_crew *crew)
         if (answer && trip_us < shortest_us) {
             shortest_us = trip_us;
             crew->shift_us =
-                sent_us + trip_us / 2 - json_get_integer(answer, "pong", 0);
+                sent_us + trip_us / 2 - json_get_clamped(answer, "pong", 0, LATEST_US);
         }
         json_decref(answer);
     }
@@ -83,7 +85,8 @@ static void follow_orders(struct client_crew *crew)
         }
         /* An order that came along with this one would not wake the engine. */
         heed(crew, crew->engine);
-        int64_t start_us = json_get_integer(order, "start", 0) + crew->shift_us;
+        int64_t start_us =
+            json_get_clamped(order, "start", 0, LATEST_US) + crew->shift_us;
         enum engine_end end =
             warms ? engine_warm_up(crew->engine) : engine_run(crew->engine, start_us);
         emit(crew, json_pack("{si}", "ended", end));

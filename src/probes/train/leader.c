@@ -134,6 +134,11 @@ static void count_ranks(struct train_hub *hub)
                 "the nodes differ in their GPUs: this one has %lld, and %s has %lld",
                 (long long)gpus_of(node), hub->job->hosts.items[fullest - hub->nodes],
                 (long long)gpus_of(fullest));
+    if (hub->ranks_per_node < 1 || hub->ranks_per_node > TRAIN_MOST_RANKS_ON_NODE) {
+        train_hub_problem(hub, fullest, "it counts %lld GPUs, and a job takes 1 to %d",
+                          (long long)hub->ranks_per_node, TRAIN_MOST_RANKS_ON_NODE);
+        return;
+    }
     VEC_EACH(plan, &hub->job->plans)
         if (plan->kill_rank >= (int64_t)plan->nodes * hub->ranks_per_node)
             train_hub_problem(hub, NULL, "there is no rank %lld to kill",

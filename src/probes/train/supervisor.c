@@ -66,7 +66,8 @@ static int add_child(struct supervisor *node, int rank)
 
 static void launch(struct supervisor *node, json_t *order)
 {
-    int ranks = (int)json_get_integer(order, "ranks_per_node", 0),
+    int ranks =
+            (int)json_get_clamped(order, "ranks_per_node", 0, TRAIN_MOST_RANKS_ON_NODE),
         count = json_is_true(json_object_get(order, "per_node")) ? 1 : ranks;
     /* The leader's own node takes the address by which the others reached it. */
     json_put_text(order, "address", node->address);
@@ -74,7 +75,7 @@ static void launch(struct supervisor *node, json_t *order)
         order, "interface",
         node->address ? node->interface : train_interface(&node->arena, json_get_text(order, "address")));
     node->beat = json_get_number(order, "beat", 1);
-    for (int i = 0, pid = 1; i < count && i < TRAIN_MOST_RANKS_ON_NODE && pid > 0; i++)
+    for (int i = 0, pid = 1; i < count && pid > 0; i++)
         if ((pid = add_child(node, node->position * ranks + i)) == 0)
             train_keep(&node->children[node->count].mail, order, node->position, i);
 }

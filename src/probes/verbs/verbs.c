@@ -82,7 +82,7 @@ static int order(struct end *end, const char *what, uint64_t seed, int64_t *wron
     json_t *answer = verbs_hear(end);
     if (!answer)
         return -1;
-    int64_t count = json_get_integer(answer, "wrong", -1);
+    int64_t count = json_get_clamped(answer, "wrong", -1, INT64_MAX / 4);
     json_decref(answer);
     if (wrong && count < 0)
         return END_ERROR(end, "the other end did not count the wrong words");
