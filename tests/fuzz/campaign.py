@@ -15,12 +15,12 @@ LIMITS = {"ASAN_OPTIONS": "max_allocation_size_mb=1024:hard_rss_limit_mb=2048:ha
 ENDLESS = 10**9
 
 
-def run(folder, target, words):
+def run(folder, target, words, **more):
     env = {"SHAKEDOWN_FUZZ": target, "SHAKEDOWN_FUZZ_FIXTURES": str(folder / "fixtures")}
     result = subprocess.run(
         list(map(str, words)),
         cwd=folder,
-        env={**os.environ, **LIMITS, **env},
+        env={**os.environ, **LIMITS, **env, **more},
         capture_output=True,
         text=True,
         errors="replace",
@@ -36,13 +36,14 @@ def fuzz(folder, target, paths, first=0, count=ENDLESS, seconds=ENDLESS):
 
 
 def fuzz_guided(program, folder, target, first, seconds):
-    """The same with libFuzzer, which keeps the cases that reach new code. Its times are the
-    wall's, so a case has longer."""
+    """The same with libFuzzer, which keeps the cases that reach new code. It times a case by
+    the wall, so that has longer."""
     corpus = folder / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
-    flags = [f"-seed={first + 1}", f"-max_total_time={seconds}", "-timeout=120", "-verbosity=0"]
+    flags = [f"-seed={first + 1}", "-timeout=120", "-verbosity=0"]
     flags += ["-print_final_stats=1", "-print_funcs=0", "-exact_artifact_path=last-case"]
-    result, fault = run(folder, target, [program, *flags, corpus, folder / "seeds" / target])
+    words = [program, *flags, corpus, folder / "seeds" / target]
+    result, fault = run(folder, target, words, SHAKEDOWN_FUZZ_SECONDS=str(seconds))
     count = re.search(r"number_of_executed_units: (\d+)", result.stderr)
     return int(count[1]) if count else 1, fault
 

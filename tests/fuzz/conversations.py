@@ -129,8 +129,10 @@ def inference():
     section = {"url": "http://127.0.0.1:1/v1", "model": "m", "requests": 2, "rate": "1 requests/s"}
     section |= {"mix": [{"input": 9, "output": 9}], "server": {"log": "true"}}
     job = {"section": section, "clients": ["n1", "n2"], "speed": 1}
-    ends = [say(1, ended=0), say(1, problem="it failed")]
-    return [script(*lines, say(0, ended=0), end, job=job) for end in ends]
+    return [
+        script(*lines, say(0, ended=0), say(1, ended=0), job=job),
+        script(*lines, say(1, problem="it failed"), job=job | {"job": "drill"}),
+    ]
 
 
 FIO_JOB = {"hosts": ["n1", "n2"], "path": ".", "steps": [{"name": "write", "arguments": ["-"]}]}

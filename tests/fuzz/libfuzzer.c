@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Hands the targets to clang's libFuzzer. */
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "fuzz.h"
 
@@ -26,9 +29,13 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     return size;
 }
 
-/* libFuzzer's own copy of a fault would go to the scratch folder. */
+/* libFuzzer counts only the wall's time, and its copy of a fault would go to the scratch
+ * folder. It takes SIGUSR1 as a request to end. */
 static int run_case(const uint8_t *data, size_t size)
 {
+    const char *seconds = getenv("SHAKEDOWN_FUZZ_SECONDS");
+    if (seconds && clock() / CLOCKS_PER_SEC >= strtol(seconds, NULL, 10))
+        raise(SIGUSR1);
     fuzz_require(fuzz_put(KEPT, (const char *)data, size), "a case can be kept");
     return LLVMFuzzerTestOneInput(data, size);
 }

@@ -53,3 +53,8 @@ def test_a_member_outlasts_an_endless_wait_and_a_rank_that_fails_twice(sd):
 def test_training_needs_a_count_of_gpus_that_a_node_could_have(sd, gpus):
     case = conversations.train()[0].replace('"gpus": 1', f'"gpus": {gpus}')
     assert f"it counts {gpus} GPUs, and a job takes 1 to 256" in shown(sd, "train", case).stdout
+
+
+def test_the_log_is_not_searched_for_a_request_that_the_traffic_lacks(sd):
+    case = edited(conversations.inference()[0], ('"index": 1', '"index": 2147483647'))
+    assert '"seen": 0, "missing": [0]}' in shown(sd, "inference", case).stdout

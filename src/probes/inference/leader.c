@@ -17,6 +17,7 @@ enum {
     START_LEAD_US = 250000,
     STOP_LEAD_US = 1000000,
     FAREWELL_US = 2000000,
+    EARLIEST_US = 600000000, /* far more than a member's clock can be ahead */
 };
 
 enum client_state {
@@ -94,6 +95,17 @@ static void greet(void *context, size_t seat, const json_t *hello)
         mail_post(&client->mail, team->order);
 }
 
+/* The watch keeps a byte for each index, up to the highest. */
+static bool could_be_due(const struct team *team, const json_t *line)
+{
+    int64_t elapsed_us = team->start_us ? clock_steady_us() - team->start_us : 0;
+    uint64_t due = team->job->goes_round
+                       ? schedule_due_by(&team->setup, elapsed_us + EARLIEST_US)
+                       : team->job->offers.count;
+    return json_is_true(json_object_get(line, "warmup")) ||
+           (uint64_t)json_get_integer(line, "index", 0) < due;
+}
+
 static void hear(void *context, size_t seat, json_t *message)
 {
     struct team *team = context;
@@ -101,7 +113,8 @@ static void hear(void *context, size_t seat, json_t *message)
     int64_t trip_us = json_get_integer(message, "set", -1),
             end = json_get_integer(message, "ended", -1);
     if (json_get_text(message, "inference")) {
-        server_watch_note(team->watch, message);
+        if (could_be_due(team, message))
+            server_watch_note(team->watch, message);
         outlet_put(team->outlet, json_incref(message));
     } else if (json_object_get(message, "ping")) {
         mail_send(&client->mail,
