@@ -32,7 +32,7 @@ struct unpacking {
     int folder;
     struct map names, folders;
     uint64_t room, stored, inflated;
-    size_t made; /* files and folders */
+    size_t made;           /* files and folders */
     const char *too_large; /* the message, naming the bound that applies */
     const char *broken;    /* why the stream gave out */
     char block[STEP];

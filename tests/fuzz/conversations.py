@@ -177,6 +177,13 @@ def netlink():
     return [script(dump(0, 16, link), dump(1, 24, route), dump(2, 36, queue))]
 
 
+def sysfs():
+    counts = "counters/port_xmit_data counters/symbol_error counters/link_downed carrier_changes "
+    counts += "statistics/rx_errors statistics/rx_crc_errors statistics/tx_errors speed"
+    named = [("state", "4: ACTIVE"), ("rate", "400 Gb/sec (4X NDR)"), ("carrier", "0")]
+    return [parts("", *named, *((name, "5") for name in counts.split()))]
+
+
 def s3():
     def xml(root, status=200, **fields):
         inner = "".join(f"<{name}>{text}</{name}>" for name, text in fields.items())
@@ -293,7 +300,7 @@ SERVER_LOG = "".join(f"INFO shakedown-nonce-00000000{end} done\n" for end in ("0
 
 def make():
     scripted = (collective, storage, train, inference, fio, tcp, verbs, netlink)
-    return {each.__name__: each() for each in (*scripted, s3, slurm, kubernetes)} | {
+    return {each.__name__: each() for each in (*scripted, sysfs, s3, slurm, kubernetes)} | {
         "rank_output": [RANK_OUTPUT],
         "server_log": [SERVER_LOG],
     }

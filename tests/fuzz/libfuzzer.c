@@ -29,8 +29,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     return size;
 }
 
-/* libFuzzer counts only the wall's time, and its copy of a fault would go to the scratch
- * folder. It takes SIGUSR1 as a request to end. */
+/* libFuzzer counts only the wall's time, and its copy of a fault would go to the
+ * scratch folder. It takes SIGUSR1 as a request to end. */
 static int run_case(const uint8_t *data, size_t size)
 {
     const char *seconds = getenv("SHAKEDOWN_FUZZ_SECONDS");

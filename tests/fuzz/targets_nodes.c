@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Fuzz targets: what a probe reads on its node, before any reader sees it. */
+#include <string.h>
+
+#include "base/files.h"
 #include "base/text.h"
 #include "fuzz.h"
 #include "peers.h"
@@ -72,4 +75,23 @@ void fuzz_netlink(struct buffer *input)
     VEC_EACH(interface, &interfaces)
         printf("%s has %s route\n", interface->name, interface->has_route ? "a" : "no");
     arena_release(&arena);
+}
+
+/* The parts are the files of one folder, which is read as an interface's and as an RDMA
+ * port's. */
+void fuzz_sysfs(struct buffer *input)
+{
+    static const char folder[] = "/sys/class/net/eth0";
+    struct capture capture = {.root = "node"};
+    int64_t values[P_COLUMNS];
+    pair_list parts = fuzz_parts(&capture.arena, input->data);
+    VEC_EACH(part, &parts)
+        if (path_is_inside(part->key))
+            fuzz_put(path_join(&capture.arena, host_path(&capture, folder), part->key),
+                     part->value, strlen(part->value));
+    rdma_port_read(&capture, folder, values);
+    printf("%lld sent, %lld flaps\n", (long long)values[P_SENT],
+           (long long)interface_from_sysfs(&capture, "eth0").values[P_FLAPS]);
+    folder_remove(capture.root);
+    arena_release(&capture.arena);
 }

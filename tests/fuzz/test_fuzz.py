@@ -35,6 +35,7 @@ DEPTHS = [
     ("verbs", 0, '"mtu": 4096'),
     ("netlink", 0, "eth0 has a route"),
     ("s3", 0, "commit gives 0\nread gives 6\nlook-up gives 8\nremove gives 0\nremoval gives 0"),
+    ("sysfs", 0, "20 sent, 3 flaps"),
     ("slurm", 0, '"scheduled_s": 1798761601'),
     ("kubernetes", 0, '"mark": "done"'),
     ("rank_output", 0, "4 steps"),
