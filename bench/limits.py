@@ -268,7 +268,7 @@ CASES: dict[str, tuple[int, Maker]] = {
     "archive-entries": (1_000_000, archive_entries),
 }
 # The exit status past a limit, where it is not 2.
-PAST = {"signatures": 1, "journal": 4}
+PAST = {"signatures": 1}
 
 
 def attempt(executable: Path, make: Maker, size: int) -> tuple[int, float, float, str]:
