@@ -49,28 +49,32 @@ static int read_settings(struct pool *pool, const string_list *settings,
     return 0;
 }
 
-/* {label} and * each take part of one path component, as little as will do. */
-static bool match_pattern(struct arena *arena, const char *pattern, const char *path,
-                          string_list *found)
+/* {label} and * each take part of one path component, as little as will do. Returns 1
+ * or 0; or -1 if no later start would help, since a placeholder has tried them all. */
+static int match_pattern(struct arena *arena, const char *pattern, const char *path,
+                         string_list *found)
 {
     for (; *pattern && *pattern != '{' && *pattern != '*'; pattern++, path++)
         if (*pattern != *path)
-            return false;
+            return 0;
     if (!*pattern)
         return !*path;
     const char *rest = *pattern == '*' ? pattern + 1 : strchrnul(pattern, '}') + 1;
     for (size_t length = *pattern == '{', most = strcspn(path, "/"); length <= most;
          length++) {
-        if (!match_pattern(arena, rest, path + length, found))
+        int match = match_pattern(arena, rest, path + length, found);
+        if (match < 0)
+            break;
+        if (match == 0)
             continue;
         if (*pattern == '{') {
             VEC_PUSH(arena, found,
                      arena_strndup(arena, pattern + 1, (size_t)(rest - pattern - 2)));
             VEC_PUSH(arena, found, arena_strndup(arena, path, length));
         }
-        return true;
+        return 1;
     }
-    return false;
+    return -1;
 }
 
 static int check_pattern(const char *pattern, struct error *err)
@@ -96,7 +100,7 @@ static int label_from_path(struct pool *pool, const char *pattern,
 {
     string_list found = {0};
     const char *tail = file->path;
-    while (tail && !match_pattern(&pool->arena, pattern, tail, &found))
+    while (tail && match_pattern(&pool->arena, pattern, tail, &found) <= 0)
         tail = text_after(tail, "/");
     *matched |= tail != NULL;
     for (size_t i = 0; i + 1 < found.count; i += 2)

@@ -93,3 +93,9 @@ def test_colour_codes_are_no_part_of_a_label_or_a_listed_node(sd):
     assert verdict["nodes_with_findings"] == ["n2"]
     nodes = "@" + sd.write("nodes", "\x1b[32mn1\x1b[0m\nn2\n")
     assert '"n1"' in sd("plan", "--json", "--nodes", nodes, "--rails", 1, status=0).stdout
+
+
+def test_a_pattern_of_many_parts_gives_up_on_a_long_name(sd):
+    name = sd.write("a" * 200, "metric,value,unit\nrdma.bandwidth,1,Gb/s\n")
+    result = sd("parse", "--label-from", "{node}" + "*a" * 7 + "b", name, status=2)
+    assert "fits the end of no file's path" in result.stderr
