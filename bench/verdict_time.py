@@ -29,10 +29,10 @@ MEASURED_ON_NODES = 64
 # The value, its unit, and what it is. docs/time-to-verdict.md has the sources.
 Inputs = dict[str, tuple[float, str, str]]
 MEASURED: Inputs = {
-    "connect": (9.0, "s", "login and copy, for each 64 nodes"),
+    "connect": (4.7, "s", "login and copy, for each 64 nodes"),
     "step": (0.155, "s", "starting a step and storing its output, for each 64 nodes"),
-    "inventory": (0.036, "s", "for each GPU"),
-    "gpu_probe": (4.6, "s", "a GPU probe, beyond its load"),
+    "inventory": (0.038, "s", "for each GPU"),
+    "gpu_probe": (5.2, "s", "a GPU probe, beyond its load"),
     "train_step": (0.0605, "s", "gpt2-124m on one H200"),
     "controller": (0.234, "s", "for each node of a cluster larger than the simulated one"),
 }
