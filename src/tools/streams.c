@@ -113,6 +113,31 @@ static void split(struct splitter *splitter, const struct reading *reading)
     }
 }
 
+/* The line at which one of the tool's texts has stood more often than `runs`. */
+static const struct log_line *find_surplus(const struct tool *tool,
+                                           const struct stream *stream, size_t runs)
+{
+    for (const char *const *text = tool->once; text && *text; text++) {
+        size_t count = 0;
+        VEC_EACH(line, &stream->lines) /* our probes and notes quote such output */
+            if (strstr(line->text, *text) && *line->text != '{' &&
+                !strchr(line->text, '`') && ++count > runs)
+                return line;
+    }
+    return NULL;
+}
+
+static int read_stream(struct reading *reading, const struct stream *stream,
+                       struct error *err)
+{
+    size_t before = reading->run_count;
+    if (reading->tool->read_stream(reading, stream, err) < 0)
+        return -1;
+    return stream_report_stray(
+        reading, stream,
+        find_surplus(reading->tool, stream, reading->run_count - before), err);
+}
+
 static int read_part(struct reading *reading, struct part *part, uint64_t *repeated,
                      struct error *err)
 {
@@ -124,7 +149,7 @@ static int read_part(struct reading *reading, struct part *part, uint64_t *repea
                          reading->source->file, part->stream.lines.items->number,
                          garbled.text);
     if (hosts.count == 0)
-        return reading->tool->read_stream(reading, &part->stream, err);
+        return read_stream(reading, &part->stream, err);
     *repeated += (hosts.count - 1) * (uint64_t)BYTES_A_HOST;
     VEC_EACH(host, &hosts) {
         size_t runs = reading->run_count;
@@ -134,7 +159,7 @@ static int read_part(struct reading *reading, struct part *part, uint64_t *repea
                              "gather it in several files",
                              reading->source->file, part->stream.lines.items->number);
         part->stream.host = *host;
-        if (reading->tool->read_stream(reading, &part->stream, err) < 0)
+        if (read_stream(reading, &part->stream, err) < 0)
             return -1;
         if (reading->run_count == runs) /* it is another tool's */
             break;
@@ -153,6 +178,21 @@ int streams_read(struct reading *reading, struct error *err)
         if ((*part)->stream.lines.count &&
             read_part(reading, *part, &repeated, err) < 0)
             return -1;
+    return 0;
+}
+
+int stream_report_stray(struct reading *reading, const struct stream *stream,
+                        const struct log_line *line, struct error *err)
+{
+    if (!line)
+        return 0;
+    struct run *run = stream_new_run(reading, stream, line->number);
+    reading_mark(reading, run, RUN_INCOMPLETE, line->number,
+                 "some of its output has lost its start, or has other text before its "
+                 "lines");
+    if (reading_open(reading, run, err) < 0)
+        return -1;
+    reading_close(reading, run);
     return 0;
 }
 

@@ -14,6 +14,11 @@ struct stream {
  * under a heading of several hosts is read once for each of them. */
 int streams_read(struct reading *reading, struct error *err);
 
+/* An incomplete run for a line of this tool's that belongs to none; nothing for NULL.
+ */
+int stream_report_stray(struct reading *reading, const struct stream *stream,
+                        const struct log_line *line, struct error *err);
+
 /* A run, not yet opened, with the stream's host and the tool's label. */
 struct run *stream_new_run(struct reading *reading, const struct stream *stream,
                            unsigned line);

@@ -48,6 +48,9 @@ struct tool {
     /* For streams_read(). `opens` knows a line, less its indentation, that only this
      * tool prints: a "name: " before one is pdsh's prefix. */
     bool (*opens)(const char *text);
+    /* Optional: texts that a run prints at most once. Where one stands more often than
+     * there are runs, some output has been passed over. */
+    const char *const *once;
     bool trims; /* it wants no blank lines, and no blanks around the others */
     int (*read_stream)(struct reading *reading, const struct stream *stream,
                        struct error *err);

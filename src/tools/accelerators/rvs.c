@@ -249,6 +249,7 @@ const struct tool tool_rvs = {
     .ask = ask,
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){TITLE, NULL},
     .label = "rvs",
     .explains_exit = true,
     .driven = (const char *const[]){"burn.*", "vram.bandwidth", "copy.bandwidth",

@@ -253,7 +253,7 @@ int dcgm_emit(struct reading *reading, struct dcgm_report *report, struct error 
     /* With this, a result that names no GPU covers a node that has just as many. */
     if (is_due(report, DCGM_NO_GPU) && report->gpu_count)
         reading_fact_integer(reading, run, "gpus", report->gpu_count);
-    run->content = report->iteration; /* iterations look alike, and are no copies */
+    run->content += report->iteration; /* iterations look alike, and are no copies */
     if (reading_open(reading, run, err) < 0)
         return -1;
     if (report->version && *report->version)

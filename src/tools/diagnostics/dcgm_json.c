@@ -99,11 +99,18 @@ static void read_devices(struct dcgm_report *report, const json_t *json)
     size_t i, j;
     report->gpu_count =
         (int64_t)json_array_size(json_object_get(json, "GPU Device IDs"));
+    /* Healthy nodes differ only in their serials, and are no copies of each other. */
+    const char *index;
+    json_t *serial;
+    json_object_foreach(json_object_get(json, "GPU Device Serials"), index, serial)
+        report->run->content += hash_text(0, json_string_value(serial));
     json_array_foreach(json_object_get(json, "entity_groups"), i, group) {
         if (!text_equal(json_get_text(group, "entity_group"), "GPU"))
             continue;
         json_array_foreach(json_object_get(group, "entities"), j, entity) {
             int64_t gpu = json_get_integer(entity, "entity_id", -1);
+            const char *number = json_get_text(entity, "serial_num");
+            report->run->content += number ? hash_text(0, number) : 0;
             if (gpu >= 0 && gpu < NODE_GPU_LIMIT)
                 report->has_gpu[gpu] = true;
         }
@@ -170,6 +177,8 @@ const struct tool tool_dcgmi_diag_json = {
     .ask = dcgm_ask,
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){"\"test_categories\"", "\"entity_groups\"",
+                                  "\"GPU Device IDs\"", NULL},
     .trims = true,
     .label = "dcgm",
     .explains_exit = true,

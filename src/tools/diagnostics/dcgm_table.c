@@ -8,6 +8,7 @@
 
 /* A message is cut into pieces of this length, also inside a word. */
 enum { PIECE_LENGTH = 45 };
+enum { RESULT_WIDTH = 50 }; /* the second column, with its bars */
 
 static const char *const errors[] = {
     "Error: Unable to complete diagnostic", "Error: Diagnostic could not be run",
@@ -29,11 +30,13 @@ struct parser {
     VEC(struct table *) tables;
     struct table *open;
     int64_t iteration, iterations;
+    const struct log_line *stray;
 };
 
 static bool recognise(const char *text)
 {
-    return strstr(text, "| Diagnostic") || text_has_any(text, errors);
+    return strstr(text, "| Diagnostic") || strstr(text, "| Fail ") ||
+           text_has_any(text, errors);
 }
 
 static void end_message(struct arena *arena, struct table *table)
@@ -190,9 +193,22 @@ static void end_iterations(struct parser *parser, unsigned line)
     parser->iteration = parser->iterations = 0;
 }
 
+/* Only in dcgmi's own words and width, since other programs print tables too. */
+static bool shows_failure(const char *text)
+{
+    const char *end = text_ends(text, " |") ? text + strlen(text) : text;
+    if (end - text < RESULT_WIDTH || end[-RESULT_WIDTH] != '|')
+        return false;
+    const char *cell = text_skip_space(end - RESULT_WIDTH + 1);
+    return text_starts(cell, "Fail ") ||
+           (text_starts(cell, "GPU") && strstr(cell, ": Fail "));
+}
+
 static void read_line(struct parser *parser, const struct log_line *line)
 {
     const char *text = line->text;
+    if (!parser->stray && (!parser->open || *text != '|') && shows_failure(text))
+        parser->stray = line;
     if (*text == '|' || *text == '+') {
         read_table_line(parser, line);
     } else if (text_starts(text, "Successfully ran diagnostic")) {
@@ -229,7 +245,7 @@ static int read_stream(struct reading *reading, const struct stream *stream,
         if (dcgm_emit(reading, report, err) < 0)
             return -1;
     }
-    return 0;
+    return stream_report_stray(reading, stream, parser.stray, err);
 }
 
 static bool opens(const char *text)

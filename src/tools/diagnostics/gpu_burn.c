@@ -41,7 +41,7 @@ struct burn {
 static bool recognise(const char *text)
 {
     static const char *const marks[] = {"proc'd:",  "Burning for ", "gpu_burn",
-                                        "gpu-burn", "GPU 0: OK",    "GPU 0: FAULTY",
+                                        "gpu-burn", "GPU 0: OK",    ": FAULTY",
                                         NULL};
     return text_has_any(text, marks);
 }
@@ -239,6 +239,7 @@ struct parser {
     struct burn burn;
     /* Each worker prints the run's length again as it exits, so it opens no run. */
     int64_t announced, listed;
+    const struct log_line *stray;
 };
 
 static void need_run(struct parser *parser, unsigned line)
@@ -314,6 +315,13 @@ static const char *find_obstacle(const char *text)
     return at && text_has_any(at, causes) ? at : strstr(text, "Couldn't init CUDA: ");
 }
 
+/* "GPU 3: FAULTY", where no run is giving its verdicts or behind other text. */
+static bool is_stray_fault(const struct burn *burn, const char *text)
+{
+    int64_t gpu = text_ends(text, ": FAULTY") ? integer_after(text, "GPU") : -1;
+    return gpu >= 0 && (gpu >= burn->tested || !text_starts(text, "GPU "));
+}
+
 static int read_line(struct parser *parser, const struct log_line *line,
                      struct error *err)
 {
@@ -323,6 +331,8 @@ static int read_line(struct parser *parser, const struct log_line *line,
         need_run(parser, line->number);
         burn->obstacle = find_obstacle(text);
     }
+    if (!parser->stray && is_stray_fault(burn, text))
+        parser->stray = line;
     if (char_is_digit(*text) && strstr(text, "proc'd:"))
         return read_progress(parser, line, err);
     if (text_starts(text, "GPU "))
@@ -356,7 +366,9 @@ static int read_stream(struct reading *reading, const struct stream *stream,
     VEC_EACH(line, &stream->lines)
         if (read_line(&parser, line, err) < 0)
             return -1;
-    return finish(reading, &parser.burn, err);
+    if (finish(reading, &parser.burn, err) < 0)
+        return -1;
+    return stream_report_stray(reading, stream, parser.stray, err);
 }
 
 static bool opens(const char *text)

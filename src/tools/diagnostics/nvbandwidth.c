@@ -122,6 +122,8 @@ const struct tool tool_nvbandwidth = {
     .ask = ask,
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){"NOTE: The reported results", "\"GPU Device list\"",
+                                  NULL},
     .trims = true,
     .label = "nvbandwidth",
     .explains_exit = true,

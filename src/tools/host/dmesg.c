@@ -73,10 +73,28 @@ static const char *with_prefixes(const struct reading *reading, const char *text
     return text;
 }
 
+/* A stamped Xid message behind a prefix that we do not know, such as grep's. */
+static const char *find_stamped_xid(const char *text)
+{
+    struct xid_message unused;
+    if (strchr(text, '`') || xid_parse(text, &unused) == XID_NONE)
+        return NULL;
+    for (const char *at = text; (at = strchr(at, '[')); at++) {
+        struct kernel_line line = kernel_line_parse(at);
+        if (line.prefix != PREFIX_NONE && is_kernel_message(&line))
+            return line.message;
+    }
+    return NULL;
+}
+
 /* The log takes an ISO stamp for a launcher's prefix. */
 static struct kernel_line parse_line(const struct reading *reading, const char *text)
 {
     struct kernel_line line = kernel_line_parse(text);
+    const char *xid = is_kernel_message(&line) ? NULL : find_stamped_xid(text);
+    if (xid && !line.host)
+        return (struct kernel_line){
+            .message = xid, .prefix = PREFIX_TIME, .seconds = -1};
     for (const char *at = with_prefixes(reading, text); at < text && line.seconds < 0;
          at += strcspn(at, " ") + 1)
         if (char_is_digit(at[*at == '[']) &&

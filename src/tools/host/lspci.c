@@ -79,6 +79,8 @@ static int report_listing(struct reading *reading, const struct stream *stream,
     unsigned line = tree->devices.items[0]->line;
     struct pci_report report = {reading, stream_new_run(reading, stream, line), tree,
                                 line, .how_to_read = "ask for `sudo lspci -D -vvv`"};
+    /* Healthy nodes differ only in their serials, and are no copies of each other. */
+    report.run->content = listing->serials;
     if (listing->damage)
         reading_mark(reading, report.run, RUN_INCOMPLETE, listing->damage_line, "%s",
                      listing->damage);

@@ -16,6 +16,7 @@ struct lspci_listing {
     bool has_one_slot;    /* as -s leaves it */
     const char *damage;   /* why it is cut short or garbled, or NULL */
     unsigned damage_line;
+    uint64_t serials; /* a hash of the serial numbers of its devices */
 };
 typedef VEC(struct lspci_listing *) lspci_listings;
 

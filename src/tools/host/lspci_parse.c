@@ -243,6 +243,9 @@ static void read_line(struct parser *parser, const struct log_line *line)
         record->is_flat |= !is_indented;
         record->has_details = true;
         record->last_line = line->number;
+        if (strstr(text, "Device Serial Number "))
+            parser->listing->serials +=
+                hash_text(0, text_after(text, "Serial Number "));
         if (!read_detail(record, text))
             note_damage(parser->listing, line->number, "two devices' lines are mixed");
     } else {

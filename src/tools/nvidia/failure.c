@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tools/nvidia/report.h"
+#include "tools/pci_address.h"
 #include "tools/tool.h"
 
 static const char *const yields[] = {"gpu.count", NULL};
@@ -44,13 +45,28 @@ static bool opens(const char *text)
     return find_failure(text);
 }
 
+/* A script may put its own words before the message. One that only looks for it has no
+ * GPU's address after it. */
+static const char *message_in(const char *line)
+{
+    const char *text = text_skip_space(line), *at = strstr(text, SMI_NO_HANDLE);
+    if (!at || *text == '{' ||
+        !log_prints_any(text, (const char *const[]){SMI_NO_HANDLE, NULL}))
+        return text;
+    struct pci_address address;
+    for (const char *rest = at + strlen(SMI_NO_HANDLE); *rest; rest++)
+        if (pci_address_scan(rest, &address) > 0)
+            return at;
+    return text;
+}
+
 static int read_stream(struct reading *reading, const struct stream *stream,
                        struct error *err)
 {
     struct run *run = NULL;
     struct map said = {0};
     VEC_EACH(line, &stream->lines) {
-        const char *text = text_skip_space(line->text);
+        const char *text = message_in(line->text);
         const struct failure *failure = find_failure(text);
         if (!failure || !map_mark(&reading->scratch, &said, text, strlen(text)))
             continue;

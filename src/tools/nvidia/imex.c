@@ -288,6 +288,7 @@ const struct tool tool_imex_ctl = {
     .command = "nvidia-imex-ctl -N",
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){MATRIX, NULL},
     .read = streams_read,
     .read_stream = read_stream,
 };

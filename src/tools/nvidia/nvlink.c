@@ -165,6 +165,10 @@ static int finish(struct reading *reading, const struct stream *stream,
     run->yields = !listing->has_counters ? state_yields
                   : !listing->has_states ? error_yields
                                          : yields;
+    /* Healthy nodes differ only in their UUIDs, and are no copies of each other. */
+    VEC_EACH(block, &listing->blocks)
+        run->content += hash_text(
+            0, text_word(arena, strstr(block->heading, UUID_MARK) + strlen(UUID_MARK)));
     if (listing->garbled_line)
         reading_mark(reading, run, RUN_INCOMPLETE, listing->garbled_line,
                      "rows are missing or out of order before this one");
@@ -196,13 +200,25 @@ static int finish(struct reading *reading, const struct stream *stream,
     return 0;
 }
 
+/* A row that we would read, were it under a heading and at the start of its line. */
+static bool is_stray_row(const struct listing *listing, const char *text)
+{
+    const char *at = strstr(text, "Link "), *rest;
+    return at && (at > text || !listing->blocks.count) &&
+           numbered(at, "Link ", &rest) >= 0 &&
+           (text_ends(rest, " GB/s") || text_starts(rest, "<inactive>") ||
+            strstr(rest, " Errors: "));
+}
+
 static int read_stream(struct reading *reading, const struct stream *stream,
                        struct error *err)
 {
     struct listing listing = {0};
+    const struct log_line *stray = NULL;
     VEC_EACH(line, &stream->lines) {
         const char *text = text_skip_space(line->text), *rest;
         if (!opens(text)) {
+            stray = !stray && is_stray_row(&listing, text) ? line : stray;
             if (listing.blocks.count)
                 read_line(&reading->scratch, &listing, text, line->number);
             continue;
@@ -218,7 +234,9 @@ static int read_stream(struct reading *reading, const struct stream *stream,
         VEC_PUSH(&reading->scratch, &listing.blocks,
                  (struct block){text, line->number, index, .last_link = -1});
     }
-    return finish(reading, stream, &listing, err);
+    if (finish(reading, stream, &listing, err) < 0)
+        return -1;
+    return stream_report_stray(reading, stream, stray, err);
 }
 
 static const char *ask(struct arena *arena, const char *metric,

@@ -103,11 +103,27 @@ static int finish(struct reading *reading, const struct stream *stream,
                        &report, err);
 }
 
+/* The last section of a GPU's part. */
+static bool lists_processes(const char *text)
+{
+    const char *value = field_value(text, "Processes");
+    return text_equal(value, "None") || text_equal(text, "Processes");
+}
+
+/* Whether the last GPU's part broke off, which its own run then says. */
+static bool is_cut(const struct outline *outline)
+{
+    const struct xml_element *gpu = outline->open[0].element;
+    return gpu && report_text(gpu, "Product Name").kind != ANSWER_NONE &&
+           report_text(gpu, "Processes").kind == ANSWER_NONE;
+}
+
 static int read_stream(struct reading *reading, const struct stream *stream,
                        struct error *err)
 {
     struct arena *arena = &reading->scratch;
     struct outline outline = {0};
+    const struct log_line *stray = NULL;
     size_t lost = report_count_lost(stream);
     VEC_EACH(line, &stream->lines) {
         const char *text = text_skip_space(line->text);
@@ -123,6 +139,8 @@ static int read_stream(struct reading *reading, const struct stream *stream,
             continue;
         }
         outline.depth = 0;
+        if (!stray && indent && lists_processes(text) && !is_cut(&outline))
+            stray = line;
         bool is_head = is_count || field_value(text, "Driver Version") ||
                        field_value(text, "CUDA Version");
         if (is_banner || (is_head && (!outline.root || outline.has_count))) {
@@ -139,7 +157,9 @@ static int read_stream(struct reading *reading, const struct stream *stream,
         outline.has_count |= is_count;
         outline.is_of_units |= field_value(text, "Attached Units") != NULL;
     }
-    return finish(reading, stream, &outline, lost, err);
+    if (finish(reading, stream, &outline, lost, err) < 0)
+        return -1;
+    return stream_report_stray(reading, stream, stray, err);
 }
 
 const struct tool tool_nvidia_smi_q = {
@@ -149,6 +169,7 @@ const struct tool tool_nvidia_smi_q = {
     .yields = report_yields,
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){ATTACHED "  ", NULL},
     .read = streams_read,
     .read_stream = read_stream,
 };

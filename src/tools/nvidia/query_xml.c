@@ -97,6 +97,7 @@ const struct tool tool_nvidia_smi_xml = {
     .command = "nvidia-smi -q -x",
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){END, NULL},
     .read = streams_read,
     .read_stream = read_stream,
 };

@@ -55,18 +55,18 @@ size_t report_count_lost(const struct stream *stream)
     return count;
 }
 
-static bool has_child(const struct xml_element *element, const char *name)
+static size_t count_named(const struct xml_element *element, const char *name)
 {
+    size_t count = 0;
     VEC_EACH(child, &element->children)
-        if (strcmp((*child)->name, name) == 0)
-            return true;
-    return false;
+        count += strcmp((*child)->name, name) == 0;
+    return count;
 }
 
 /* Not one of the sections that -d selects. */
 static bool is_full(const struct xml_element *gpu)
 {
-    return has_child(gpu, "Product Name") || has_child(gpu, "product_name");
+    return count_named(gpu, "Product Name") || count_named(gpu, "product_name");
 }
 
 static size_t count_entries(const struct xml_element *element)
@@ -93,10 +93,13 @@ static void check_whole(struct reading *reading, struct run *run,
                          "this GPU has no address of its own");
         if (report->form == REPORT_XML)
             continue;
+        if (count_named(gpu, "Processes") > 1)
+            reading_mark(reading, run, RUN_INCOMPLETE, gpu->line,
+                         "this GPU's part runs on into one that has lost its heading");
         bool is_last_of_several = gpus->count > 1 && entry == VEC_LAST(gpus);
         if (gpu->children.count == 0 ||
             (is_full(gpu)
-                 ? !has_child(gpu, "Processes")
+                 ? !count_named(gpu, "Processes")
                  : is_last_of_several && count_entries(gpu) < count_entries(entry[-1])))
             reading_mark(reading, run, RUN_INCOMPLETE, gpu->line,
                          "this GPU's part is cut short, or has lost its indentation");

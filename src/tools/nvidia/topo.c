@@ -256,6 +256,7 @@ const struct tool tool_nvidia_smi_topo = {
     .command = "nvidia-smi topo -m",
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){"NV#  = ", NULL},
     .read = streams_read,
     .read_stream = read_stream,
 };

@@ -168,6 +168,7 @@ const struct tool tool_perftest_json = {
     .recognise = recognise,
     .read = streams_read,
     .opens = opens,
+    .once = (const char *const[]){"\"MsgSize\"", "MsgSize:", NULL},
     .trims = true,
     .read_stream = read_stream,
 };

@@ -121,6 +121,13 @@ static void read_title(struct state *state, const char *text)
         block_for_preamble(state)->result.title = text;
 }
 
+/* Behind an unknown prefix it still shows a run, which then has no rows. */
+static bool is_heading(const char *text)
+{
+    return strstr(text, "#iterations") && *text != '{' &&
+           log_prints_any(text, (const char *const[]){"#bytes", NULL});
+}
+
 static void read_heading(struct state *state, const char *text)
 {
     struct block *block = state->newest[state->line->stream];
@@ -254,6 +261,18 @@ static void read_gpu_mark(struct state *state, const char *text)
     block->in_host_memory |= text_has_any(text, host_types); /* --cuda_mem_type */
 }
 
+/* Whether other text stands before what looks like a row of this table. */
+static bool ends_like_a_row(const struct block *block, const char *text)
+{
+    size_t figures = 0;
+    for (const char *at = text + strlen(text); at > text; at--) {
+        if (!char_is_digit(at[-1]) && at[-1] != '.' && !char_is_space(at[-1]))
+            break;
+        figures += char_is_space(at[-1]) && char_is_digit(*at);
+    }
+    return figures + 1 >= block->first_figure + block->figures;
+}
+
 static void read_line(struct state *state)
 {
     static const char *const gpu_marks[] = {"initializing CUDA", "Using ROCm Device",
@@ -283,7 +302,7 @@ static void read_line(struct state *state)
         read_gpu_mark(state, text);
     } else if (is_title(text)) {
         read_title(state, text);
-    } else if (text_starts(text, "#bytes") && strstr(text, "#iterations")) {
+    } else if (is_heading(text)) {
         read_heading(state, text);
     } else if (!block) {
         return;
@@ -291,6 +310,9 @@ static void read_line(struct state *state)
         read_rule(block, text);
     } else if (block->columns && char_is_digit(*text)) {
         read_row(state, block, text);
+    } else if (block->columns && !block->rules && ends_like_a_row(block, text)) {
+        reading_mark(state->reading, block->result.run, RUN_INCOMPLETE,
+                     state->line->number, "other text stands before this row");
     } else if (text_starts(text, "local address") ||
                text_starts(text, "remote address")) {
         read_address(scratch, block, text);

@@ -216,7 +216,7 @@ static void take_line(struct parser *parser, const struct log_line *line)
         parser->arguments = arguments ? arguments : parser->arguments;
         if (asks_for_all(arguments))
             parser->listing = NULL;
-        if (text_starts(line->text, format->own_key))
+        if (strstr(line->text, format->own_key))
             mark(parser, line->number, "the heading of this line's block is missing");
         return;
     }

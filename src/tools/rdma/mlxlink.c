@@ -183,6 +183,7 @@ const struct tool tool_mlxlink = {
     .ask = ask,
     .recognise = recognise,
     .opens = opens,
+    .once = (const char *const[]){LINK_TROUBLE, "Time Since Last Clear", NULL},
     .trims = true,
     .read = streams_read,
     .read_stream = read_stream,
