@@ -79,6 +79,7 @@ struct gate {
     VEC(struct expected) allowed;
     const char *pattern; /* `matches`, with * and ? */
     int enough;          /* of a node's places that must meet the limit; 0 for all */
+    bool of_rails;       /* `enough: rails`: a port counts once, however often seen */
     bool growth;         /* the limit is on how much a counter rose */
     bool same;
     string_list except; /* patterns of metrics that the gate passes over */

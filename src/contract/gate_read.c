@@ -346,6 +346,7 @@ static int read_enough(struct reader *r)
     if (!cluster->rails.count)
         return fail_at(r, "enough", "`enough: rails` needs cluster.rails");
     gate->enough = (int)cluster->rails.count;
+    gate->of_rails = true;
     if ((gate->each & EACH_GPU) && gate->enough > cluster->gpus_per_node)
         gate->enough = cluster->gpus_per_node;
     if (cluster->nic_devices.count && text_starts(gate->metric, "port.") &&

@@ -76,6 +76,7 @@ struct run {
 
     /* Runs with the same content are copies, and count once. */
     uint64_t content;
+    uint64_t attempt_mark; /* the part of it that sets an attempt of ours apart */
     /* Runs with the same nonzero identity and different views are one execution
      * seen twice: a client and its server, a table and its JSON. */
     uint64_t identity;

@@ -107,6 +107,7 @@ static void add_sample(struct judge *judge, struct group *group,
             sample.number = unit_convert(record->number, record->unit, group->unit);
         } else {
             sample.kind = VALUE_UNAVAILABLE;
+            sample.has_odd_unit = true;
             sample.text = arena_printf(
                 judge->arena, "it is given in '%s' and in '%s', which do not convert",
                 group->unit->name, record->unit->name);
@@ -165,6 +166,34 @@ static void note_top_figure(struct run_state *state, const struct record *record
     }
 }
 
+/* A table's column `out_of_bounds` counts the wrong data of the row's whole run,
+ * whether or not a gate takes that row. A zero shows a clean rerun. */
+static void take_bounds(struct judge *judge, struct run_state *state,
+                        const struct labels *facts, const struct record *record)
+{
+    int64_t count = labels_integer(record->labels, "out_of_bounds", -1);
+    if (count < 0 || !text_starts(record->metric, "collective."))
+        return;
+    const char *metric = pool_intern(judge->pool, "collective.wrong");
+    const struct labels *labels =
+        labels_with(judge->pool, record->labels, "size", NULL);
+    const struct view *view =
+        view_of(judge, facts, labels_with(judge->pool, labels, "buffers", NULL));
+    struct record wrong = {metric, VALUE_NUMBER, .number = (double)count,
+                           .unit = unit_find("count")};
+    VEC_EACH(tally, &route_of(judge, metric)->tallies)
+        if ((*tally)->gate->purpose == GATE_WRONG_DATA &&
+            outcome_is_new(judge, *tally, TOPIC_BOUNDS, state->index, view->all->id, 0))
+            add_sample(judge,
+                       group_of(judge, *tally, metric, view->conditions, state->run),
+                       &wrong,
+                       (struct sample){.view = view,
+                                       .run = state,
+                                       .line = record->line,
+                                       .order = judge->order++,
+                                       .kind = VALUE_NUMBER});
+}
+
 static void take_record(void *context, const struct run *run,
                         const struct record *record)
 {
@@ -176,6 +205,8 @@ static void take_record(void *context, const struct run *run,
             judge, state,
             view_of(judge, facts_for(judge, route, run, record), record->labels),
             record);
+    if (run->is_table && !run->is_reference)
+        take_bounds(judge, state, facts_for(judge, route, run, record), record);
     if (route->is_busbw)
         note_top_figure(state, record);
     if (route->is_training)

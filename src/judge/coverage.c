@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Holds what was measured against what the contract says should be there. */
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -320,6 +321,40 @@ static void check_lists(struct judge *judge, struct tally *tally)
                          views.count, "");
 }
 
+/* A range selects results, and needs none at its ends. But a pass must not read as if
+ * it spoke for all of it. An open range of ranks or nodes means any that are enough. */
+static void remark_on_range(struct judge *judge, struct tally *tally,
+                            const struct term *term)
+{
+    bool is_size = text_equal(term->key, "size"), reaches_high = isinf(term->high);
+    if (term->kind != TERM_RANGE || term->all_ranks ||
+        (!is_size && (isinf(term->low) || isinf(term->high))))
+        return;
+    struct term seen = {term->key, .kind = TERM_RANGE, .low = INFINITY,
+                        .high = -INFINITY};
+    VEC_EACH(group, &tally->groups) {
+        const struct labels *conditions = (*group)->conditions;
+        const char *text = labels_get(conditions, term->key);
+        double value;
+        if (!(*group)->counted || !text || !number_parse(text, &value))
+            continue;
+        seen.low = fmin(seen.low, value);
+        seen.high = fmax(seen.high, value);
+        reaches_high |= match_size(
+            term->high, value, is_size ? labels_integer(conditions, "ranks", 0) : 0);
+    }
+    if (isinf(seen.low) ||
+        (reaches_high && (isinf(term->low) || seen.low <= term->low)))
+        return;
+    const char *only = arena_printf(judge->arena, "%.15g", seen.low);
+    if (seen.low == seen.high)
+        seen = (struct term){term->key, .values = {&only, 1, 1}};
+    outcome_remark(judge, tally,
+                   arena_printf(judge->arena, "of %s=%s, the results cover only %s",
+                                term->key, term_describe(judge->arena, term),
+                                term_describe(judge->arena, &seen)));
+}
+
 static bool explain_unsure(struct judge *judge, struct tally *tally)
 {
     VEC_EACH(group, &tally->groups) {
@@ -395,6 +430,8 @@ void coverage_judge(struct judge *judge, struct tally *tally)
     for (int bit = 0; each_names[bit]; bit++)
         if (tally->gate->each & 1U << bit)
             check_members(judge, tally, (enum each)(1U << bit));
+    VEC_EACH(term, &tally->gate->where)
+        remark_on_range(judge, tally, term);
     if (counted)
         check_lists(judge, tally);
     else

@@ -210,8 +210,31 @@ static void date_copies(struct judge *judge)
     }
 }
 
+/* The raw output of a collective that we ran is a copy if it is imported too. It shows
+ * its processes or its time, so no other run looks like it. */
+static void find_own_logs(struct judge *judge)
+{
+    struct map own = {0};
+    VEC_EACH(entry, &judge->runs) {
+        struct run *run = (struct run *)(*entry)->run;
+        if (run->is_table || run->is_reference || !run->record_count || !run->yields ||
+            !run_yields(run, "collective.busbw"))
+            continue;
+        uint64_t printed = run->content - run->attempt_mark;
+        const struct run *original = map_find(&own, &printed, sizeof printed);
+        if (!original && run->attempt_mark) {
+            map_entry(judge->arena, &own, &printed, sizeof printed)->value = run;
+        } else if (original && !run->attempt_mark) {
+            run->content = original->content;
+            run->sequence = original->sequence;
+        }
+    }
+}
+
 void history_pair_runs(struct judge *judge)
 {
+    if (judge->campaign)
+        find_own_logs(judge);
     pair_views(judge);
     pair_debug_output(judge);
     if (judge->changes.count)

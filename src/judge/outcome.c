@@ -52,8 +52,8 @@ struct observation observe(struct judge *judge, const struct group *group,
     return seen;
 }
 
-static bool waiver_reaches(const struct judge *judge, const struct waiver *waiver,
-                           const string_list *hosts)
+bool waiver_reaches(const struct judge *judge, const struct waiver *waiver,
+                    const string_list *hosts)
 {
     VEC_EACH(name, &waiver->nodes) {
         const struct host *host = cluster_find(&judge->contract->cluster, *name);
@@ -295,7 +295,12 @@ void outcome_settle(struct judge *judge, struct tally *tally)
             gate->stages && !(gate->stages & ~judge->contract->optional_stages);
         bool excused = (optional && !tally->touched) ||
                        (gate->optional && tally->hold_count == tally->gap_count);
-        result->effect = excused ? DECISION_ACCEPT : DECISION_HOLD;
+        /* Its gaps are excused, but the results that it has keep their conditions. */
+        bool has_conditions = result->failure_count ||
+                              (result->attestation && result->attestation->transport);
+        result->effect = !excused         ? DECISION_HOLD
+                         : has_conditions ? DECISION_CONDITIONAL
+                                          : DECISION_ACCEPT;
         result->next = next_command(judge, gate);
         if (result->next && tally->needs_repair && judge->campaign &&
             !gate->attestable && !soak_goes_on(judge->campaign, gate))

@@ -310,6 +310,11 @@ static void screen_unavailable(struct judge *judge, struct tally *tally,
                                const struct group *group, struct sample *sample)
 {
     sample->use = USE_DROPPED;
+    if (sample->has_odd_unit) { /* it may be a miss, so it is no mere gap */
+        outcome_hold_at(judge, tally, sample, "%s is unavailable: %s", group->metric,
+                        sample->text);
+        return;
+    }
     if (is_known_otherwise(group, sample))
         return;
     if (gate_is_drift(tally->gate)) /* it holds only what the other nodes do show */

@@ -54,6 +54,7 @@ struct sample {
     struct run_state *run;
     uint32_t line, order;
     uint8_t kind, use;
+    bool has_odd_unit : 1; /* it was measured, and is unavailable only for that */
     /* Once its place is judged: whether it is one of the runs that decided, whether it
      * is the worst of them, and what the repeat rule made of them. */
     bool decided : 1, is_worst : 1, place_fails : 1, lacks_repeats : 1;
@@ -192,6 +193,8 @@ struct observation observe(struct judge *judge, const struct group *group,
 enum origin origin_of(const struct sample *sample);
 struct figure figure_of(struct judge *judge, double number, const struct unit *unit,
                         int digits);
+bool waiver_reaches(const struct judge *judge, const struct waiver *waiver,
+                    const string_list *hosts);
 enum standing { MAY_BE_WAIVED, NEVER_WAIVED, REJECTS };
 void outcome_fail(struct judge *judge, struct tally *tally, struct observation failure,
                   enum standing standing);
@@ -209,7 +212,9 @@ enum topic {
     TOPIC_MEMBER,
     TOPIC_NODE,
     TOPIC_RUN,
-    TOPIC_FAILED
+    TOPIC_FAILED,
+    TOPIC_MISS,
+    TOPIC_BOUNDS
 };
 bool outcome_is_new(struct judge *judge, struct tally *tally, enum topic topic,
                     uint64_t a, uint64_t b, uint64_t c);

@@ -182,6 +182,26 @@ static void judge_spread(struct judge *judge, struct tally *tally,
     }
 }
 
+/* A deviation is laid to its furthest result alone. If a waiver covers that one, the
+ * results that it does not reach must still agree. */
+static void judge_spread_beyond_waivers(struct judge *judge, struct tally *tally,
+                                        const struct group *group, struct bunch *bunch)
+{
+    const struct gate_result *result = tally->result;
+    while (bunch->points.count > 1) {
+        size_t failures = result->failures.count, kept = 0;
+        judge_spread(judge, tally, group, bunch);
+        if (tally->gate->statistic != SPREAD_DEVIATION ||
+            result->failures.count == failures || !VEC_LAST(&result->failures)->waiver)
+            return;
+        VEC_EACH(point, &bunch->points)
+            if (!waiver_reaches(judge, VEC_LAST(&result->failures)->waiver,
+                                &point->sample->view->place->hosts))
+                bunch->points.items[kept++] = *point;
+        bunch->points.count = kept < bunch->points.count ? kept : 0;
+    }
+}
+
 static void hold_alone(struct judge *judge, struct tally *tally,
                        const struct group *group, const struct bunch *bunch)
 {
@@ -213,7 +233,7 @@ void uniform_judge(struct judge *judge, struct tally *tally, const struct group 
     VEC_EACH(entry, &spreads) {
         if ((*entry)->points.count == 1)
             hold_alone(judge, tally, group, *entry);
-        else if ((*entry)->points.count > 1)
-            judge_spread(judge, tally, group, *entry);
+        else
+            judge_spread_beyond_waivers(judge, tally, group, *entry);
     }
 }

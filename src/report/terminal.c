@@ -274,7 +274,7 @@ void report_terminal(FILE *out, const struct verdict *verdict, bool whole)
     untested_show(&w);
     for (int waivable = 0; waivable < 2; waivable++)
         VEC_EACH(result, &verdict->gates)
-            if ((*result)->state == STATE_WAIVED &&
+            if ((*result)->effect == DECISION_CONDITIONAL &&
                 class_is_waivable((*result)->gate->class) == waivable)
                 gate_show_waived(&w, *result);
     show_passes(&w);

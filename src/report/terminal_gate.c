@@ -174,8 +174,7 @@ static void show_way_back(struct writer *w, const string_list *nodes)
 void gate_show_untested(struct writer *w, const struct gate_result *result)
 {
     show_title(w, result,
-               result->effect == DECISION_ACCEPT ? "NOT TESTED (optional)"
-                                                 : "NOT TESTED",
+               result->effect < DECISION_HOLD ? "NOT TESTED (optional)" : "NOT TESTED",
                TONE_WARNING);
     show_gaps(w, result);
     /* A place that met the limit is not named, since that would read as blame. */

@@ -13,7 +13,7 @@ enum { FEWEST_TOGETHER = 4, LINE_BYTES = 80 };
 bool untested_is_excused(const struct gate_result *result)
 {
     return result->gate->optional && result->state == STATE_NOT_TESTED &&
-           result->effect == DECISION_ACCEPT;
+           result->effect < DECISION_HOLD;
 }
 
 void untested_show_excused(struct writer *w)

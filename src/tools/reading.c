@@ -174,7 +174,8 @@ int reading_open(struct reading *reading, struct run *run, struct error *err)
     run->content += run->identity;
     /* Each attempt that we ran is a run of its own, however alike their output. */
     if (source->origin == ORIGIN_MEASURED || source->origin == ORIGIN_SIMULATED)
-        run->content += hash_text((uint64_t)source->sequence, source->file);
+        run->attempt_mark = hash_text((uint64_t)source->sequence, source->file);
+    run->content += run->attempt_mark;
     const char *own_hosts = labels_get(run->facts, "hosts");
     if (source->asserted)
         VEC_EACH(label, source->asserted)

@@ -32,6 +32,14 @@ def test_one_node_is_accepted_and_judged_again(sd):
     assert all(op in table.read_text() for op in ("all_gather", "alltoall", "collective.startup"))
 
 
+def test_our_own_log_is_no_rerun_when_it_is_imported(sd):
+    run(sd, "localhost", {"g": 2})
+    [log] = sd.folder.glob("e/intranode/*/raw/*.log")
+    sd("note", "e", "--repair", "--as", "provider", "a new board", status=0)
+    sd("import", "e", sd.write("again.log", log.read_bytes()), status=0)
+    assert sd.judge("e")["verdict"] == "hold"
+
+
 def test_a_node_with_too_few_gpus_holds(sd):
     verdict = run(sd, "localhost", {"g": 2}, gpus=1)
     assert (verdict["verdict"], len(verdict["findings"])) == ("hold", 1)

@@ -154,7 +154,7 @@ static void find_gaps(struct draft *d, cause_list *causes)
     VEC_EACH(entry, &d->verdict->gates) {
         const struct gate_result *result = *entry;
         int stage = result->gate->metric ? draft_stage(result) : -1;
-        if (result->state != STATE_NOT_TESTED || result->effect == DECISION_ACCEPT ||
+        if (result->state != STATE_NOT_TESTED || result->effect < DECISION_HOLD ||
             repeats_cards(d, result) ||
             (any_left_out && follows_from_left_out(d, result)))
             continue;
@@ -237,7 +237,7 @@ cause_list causes_find(struct draft *d)
     causes_of_failures(d, &causes);
     find_gaps(d, &causes);
     VEC_EACH(result, &d->verdict->gates)
-        if ((*result)->state == STATE_WAIVED)
+        if ((*result)->effect == DECISION_CONDITIONAL)
             add_waived(d, cause_add(d, &causes, MARK_WAIVED), *result);
     if (!causes.count)
         add_nothing_met(d, &causes);

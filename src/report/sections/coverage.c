@@ -209,9 +209,9 @@ static void add_gaps(struct draft *d, enum gap_kind kind, const char *title)
     table->is_folded = kind != GAP_HOLDS;
     VEC_EACH(entry, &d->verdict->gates) {
         const struct gate_result *result = *entry;
-        enum gap_kind own = result->state != STATE_NOT_TESTED   ? GAP_BESIDE_FAILURE
-                            : result->effect == DECISION_ACCEPT ? GAP_OPTIONAL
-                                                                : GAP_HOLDS;
+        enum gap_kind own = result->state != STATE_NOT_TESTED ? GAP_BESIDE_FAILURE
+                            : result->effect < DECISION_HOLD  ? GAP_OPTIONAL
+                                                              : GAP_HOLDS;
         if (own == kind && (result->holds.count || result->missing_count) &&
             draft_has_room(table))
             add_gap(d, table, result);

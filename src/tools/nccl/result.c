@@ -326,7 +326,14 @@ static void emit_row(struct reading *reading, const struct nccl_result *result,
     }
 }
 
-static void set_row_facts(struct reading *reading, const struct nccl_result *result)
+/* A table rounds what the JSON gives in full: to hundredths, or further from 1,000. */
+static double coarse_figure(double busbw)
+{
+    return floor(round(fmin(busbw, 999) * 100) / 10);
+}
+
+static void set_row_facts(struct reading *reading, const struct nccl_result *result,
+                          const string_list *hosts)
 {
     if (result->rows.count == 0)
         return;
@@ -336,9 +343,11 @@ static void set_row_facts(struct reading *reading, const struct nccl_result *res
     VEC_EACH(row, &result->rows) {
         one_type &= text_equal(row->datatype, first->datatype);
         one_redop &= text_equal(row->redop, first->redop);
-        double shown[] = {(double)row->size, round(row->halves[0].busbw.value)};
+        double shown[] = {(double)row->size, coarse_figure(row->halves[0].busbw.value)};
         identity = hash_bytes(identity, shown, sizeof shown);
     }
+    VEC_EACH(host, hosts)
+        identity = hash_text(identity, *host);
     reading_fact(reading, result->run, "datatype", one_type ? first->datatype : NULL);
     reading_fact(reading, result->run, "redop", one_redop ? first->redop : NULL);
     if (result->run->processes.count)
@@ -357,7 +366,7 @@ int nccl_result_finish(struct reading *reading, struct nccl_result *result,
     reading_fact(reading, run, "tool_version", result->tool_version);
     struct placement placement = find_placement(reading, result);
     set_placement_facts(reading, result, &placement);
-    set_row_facts(reading, result);
+    set_row_facts(reading, result, &placement.hosts);
     nccl_channels_facts(
         reading, run, &result->channels,
         placement.whole || placement.hosts.count > 1 ? placement.hosts.count : 0);
