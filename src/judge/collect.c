@@ -16,7 +16,7 @@ enum { REJECTED_VALUES_KEPT = 6 };
 struct route {
     VEC(struct tally *) tallies;
     bool is_software, of_one_node, is_kept, is_busbw, is_swept, is_training;
-    bool is_for_contention, is_inference;
+    bool is_for_contention, is_inference, is_uuid;
     host_link_list *links; /* for the cabling gate; else NULL */
     bool is_service;
     bool is_sites; /* in a table, since the contract gives the name a meaning of its own
@@ -35,6 +35,7 @@ static const struct route *route_of(struct judge *judge, const char *metric)
     route->is_service = services_need(metric);
     route->is_kept = judge->keeps && judge->keeps(metric);
     route->is_busbw = strcmp(metric, "collective.busbw") == 0;
+    route->is_uuid = strcmp(metric, "gpu.uuid") == 0;
     route->is_swept = route->is_busbw || strcmp(metric, "rdma.bandwidth") == 0;
     route->of_one_node = info && metric_stages(metric) == STAGE_BIT(STAGE_NODE);
     route->is_training = info && metric_stages(metric) == STAGE_BIT(STAGE_TRAIN);
@@ -207,6 +208,10 @@ static void take_record(void *context, const struct run *run,
             record);
     if (run->is_table && !run->is_reference)
         take_bounds(judge, state, facts_for(judge, route, run, record), record);
+    if (route->is_uuid && !run->is_reference)
+        twins_keep(judge, run,
+                   view_of(judge, facts_for(judge, route, run, record), record->labels),
+                   record);
     if (route->is_busbw)
         note_top_figure(state, record);
     if (route->is_training)

@@ -302,6 +302,10 @@ static void check_evidence(struct judge *judge)
     VEC_EACH(problem, &judge->problems)
         outcome_hold(judge, &intact, NULL, NULL, 0, "%s", *problem);
     end(judge, &intact, false);
+    struct tally distinct = begin(judge, "evidence:distinct", "evidence",
+                                  "no machine stands for two nodes");
+    twins_judge(judge, &distinct);
+    end(judge, &distinct, false);
     struct tally whole =
         begin(judge, "evidence:whole", "evidence", "the evidence is no extract");
     if (judge->campaign && judge->campaign->extract)

@@ -107,6 +107,13 @@ struct tally {
     bool touched, evaluated;
 };
 
+struct gpu_sighting {
+    const char *uuid;
+    const string_list *host; /* just one */
+    const struct run *run;
+    unsigned line;
+};
+
 struct judge {
     struct pool own_pool, *pool;
     struct arena memory, *arena; /* which points at that */
@@ -125,6 +132,7 @@ struct judge {
     VEC(struct training_job *) jobs;
     VEC(struct service_record *) service_records;
     VEC(struct change) changes;
+    VEC(struct gpu_sighting) gpu_sightings;
     string_list problems, strangers, left_out;
     uint32_t order;
     bool (*keeps)(const char *metric);
@@ -146,6 +154,11 @@ enum match match_where(const struct gate *gate, const struct run *run,
                        const struct view *view, const struct term **at);
 bool match_value(const struct term *term, const char *wanted, const struct view *view);
 bool match_size(double wanted, double size, int64_t ranks);
+
+/* twins.c */
+void twins_keep(struct judge *judge, const struct run *run, const struct view *view,
+                const struct record *record);
+void twins_judge(struct judge *judge, struct tally *tally);
 
 /* history.c */
 void history_read_notes(struct judge *judge);

@@ -137,3 +137,27 @@ def test_serials_tell_a_like_node_from_a_copy(sd, output, gate):
     for serial, verdict in (("22", "accept"), ("11", "hold")):
         files = [sd.write("n1/log", output("11")), sd.write("n2/log", output(serial))]
         assert sd.judge(*options, "{node}/log", *files)["verdict"] == verdict
+
+
+def test_one_machine_does_not_stand_for_two_nodes(sd):
+    def dump(node, machine, temperature):
+        text = nvidia.outline(gpu_temp=f"{temperature} C")
+        return sd.write(
+            node, text.replace("GPU-fake-", f"GPU-{machine * 8}-1a2b-3c4d-5e6f-{'7' * 11}")
+        )
+
+    def add(node, *args):
+        sd("import", "ev", "--contract", "c.yaml", "--set", f"node={node}", dump(node, *args))
+        return sd.judge("ev")
+
+    gate = {"id": "remap", "metric": "gpu.remap_failed", "each": "gpu", "max": 0}
+    cluster = {"nodes": "gpu[001-002]", "gpus_per_node": 2}
+    sd.write("c.yaml", json.dumps({"version": 1, "cluster": cluster, "gates": [gate]}))
+    add("gpu001", "a", 41)
+    verdict = add("gpu002", "a", 44)
+    assert (verdict["verdict"], verdict["gate"]["remap"]["state"]) == ("hold", "pass")
+    assert "a GPU that gpu001 shows too" in str(verdict["gate"]["evidence:distinct"])
+    sd("export", "--public", "ev", "--out", "public.tar.gz", status=0)
+    assert sd.judge("public.tar.gz")["gate"]["evidence:distinct"]["state"] == "not-tested"
+    sd("note", "ev", "--repair", "--nodes", "gpu002", "It was the wrong log", status=0)
+    assert add("gpu002", "b", 45)["verdict"] == "accept"
