@@ -85,16 +85,43 @@ static void add_default(struct arena *arena, struct gate *gate, const char *key,
                                .is_default = true});
 }
 
-static void add_floor(struct arena *arena, struct gate *gate, const char *key,
-                      double least)
+static void add_range(struct arena *arena, struct gate *gate, const char *key,
+                      double least, double most)
 {
     if (!gate_term(gate, key))
         VEC_PUSH(arena, &gate->where,
-                 (struct term){key, TERM_RANGE, .low = least, .high = INFINITY,
+                 (struct term){key, TERM_RANGE, .low = least, .high = most,
                                .is_default = true});
 }
 
-/* Nodes that took a path one by one, elsewhere, or with less data, time or concurrency,
+static void add_floor(struct arena *arena, struct gate *gate, const char *key,
+                      double least)
+{
+    add_range(arena, gate, key, least, INFINITY);
+}
+
+/* Larger blocks and more threads give higher rates from the same storage. A KV cache is
+ * judged by its tails, for which they are harder. */
+static void demand_transfers(struct arena *arena, struct gate *gate,
+                             const struct storage_method *method,
+                             enum storage_path path)
+{
+    const struct {
+        int64_t block;
+        int threads;
+    } agreed[STORAGE_PATHS] = {
+        {method->write.block, method->write.threads},
+        {method->read.block, method->read.streams * method->read.threads},
+        {method->metadata.size, method->metadata.threads},
+        {method->kv.size, method->kv.concurrency}};
+    double block = (double)agreed[path].block, threads = agreed[path].threads;
+    bool is_kv = path == PATH_KV;
+    add_range(arena, gate, "concurrency", is_kv ? threads : 1,
+              is_kv ? INFINITY : threads);
+    add_range(arena, gate, "block", is_kv ? block : 1, is_kv ? INFINITY : block);
+}
+
+/* Nodes that took a path one by one, elsewhere, or with less data or time,
  * have not been through it. */
 static void demand_whole_job(struct contract *contract, struct gate *gate)
 {
@@ -115,10 +142,10 @@ static void demand_whole_job(struct contract *contract, struct gate *gate)
         add_default(arena, gate, "root", storage_root(arena, method));
     if (least.seconds > 0)
         add_floor(arena, gate, "lasting", floor(least.seconds));
-    if (path == PATH_KV) {
-        add_floor(arena, gate, "concurrency", method->kv.concurrency);
-        add_floor(arena, gate, "block", (double)method->kv.size);
-    }
+    demand_transfers(arena, gate, method, (enum storage_path)path);
+    /* `storage.gpu_read` is divided by the GPUs that the job was told of. */
+    if (path == PATH_READ && contract->cluster.gpus_per_node)
+        add_floor(arena, gate, "gpus", nodes * contract->cluster.gpus_per_node);
 }
 
 /* A smaller fill, or one elsewhere, says nothing of the agreed one. */

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "contract/soak.h"
 #include "judge/services.h"
+#include "judge/training_derive.h"
 
 #define SAME_TIME_S 0.001
 
@@ -105,6 +106,23 @@ static const char *other_load(const struct judge *judge, const struct tally *tal
     return NULL;
 }
 
+static const char *other_job(const struct judge *judge, const json_t *terms)
+{
+    size_t index;
+    json_t *job, *value;
+    const char *name;
+    json_array_foreach(json_object_get(terms, "jobs"), index, job) {
+        train_settings plan = {0};
+        json_object_foreach(job, name, value)
+            VEC_PUSH(judge->arena, &plan,
+                     (struct train_setting){name, json_string_value(value)});
+        const char *departure = training_soak_departure(judge, &plan);
+        if (departure)
+            return arena_printf(judge->arena, "ran a job that %s", departure);
+    }
+    return NULL;
+}
+
 const char *soak_objection(const struct judge *judge, const struct tally *tally,
                            const struct run *run)
 {
@@ -114,6 +132,11 @@ const char *soak_objection(const struct judge *judge, const struct tally *tally,
         return "is no stream of a soak";
     const char *objection = laxer_setting(judge->arena, judge->contract->soak, terms);
     objection = objection ? objection : other_load(judge, tally, terms);
+    /* Our own soak ran the job that was agreed then, and outlasts an amendment to it.
+     */
+    if (!objection && run->origin == ORIGIN_IMPORTED &&
+        (judge->contract->described & STAGE_BIT(STAGE_TRAIN)))
+        objection = other_job(judge, terms);
     json_decref(terms);
     return objection;
 }

@@ -35,11 +35,22 @@ struct agreed {
     bool applies;
 };
 
-static const char *first_departure(struct arena *arena, const struct training_job *job,
+static train_settings plan_of(struct arena *arena, const struct training_job *job)
+{
+    train_settings plan = {0};
+    EACH_FIGURE(record, job, "train.plan")
+        if (labels_get(record->labels, "setting"))
+            VEC_PUSH(arena, &plan,
+                     (struct train_setting){labels_get(record->labels, "setting"),
+                                            record->text, record->line});
+    return plan;
+}
+
+static const char *first_departure(struct arena *arena, const train_settings *plan,
                                    const struct agreed *agreed, size_t count)
 {
     for (; count--; agreed++) {
-        const char *own = planned(job, agreed->name);
+        const char *own = train_setting_find(plan, agreed->name);
         if (agreed->applies && own && !strstr(own, SECRET_MASK) &&
             !text_equal(own, agreed->value))
             return arena_printf(arena, "has %s %.80s, and the contract %.80s",
@@ -50,12 +61,10 @@ static const char *first_departure(struct arena *arena, const struct training_jo
 
 static const char *other_workload(struct arena *arena,
                                   const struct train_method *method,
-                                  const struct training_job *job)
+                                  const train_settings *plan, bool is_raised)
 {
     const struct train_workload *work = &method->workload;
-    bool is_ours = work->command.count == 0,
-         is_raised = has_fact(job, "job", "recovery") ||
-                     (has_fact(job, "job", "sweep") && method->fixes_global_batch);
+    bool is_ours = work->command.count == 0;
     const struct agreed agreed[] = {
         {"command", is_ours ? "none" : text_join(arena, &work->command, " "), true},
         {"model", work->model, is_ours},
@@ -70,20 +79,21 @@ static const char *other_workload(struct arena *arena,
         {"data", work->data ? work->data : "none", is_ours},
         {"share_gpus", "false", is_ours},
         {"image", work->image, work->image != NULL},
-        {"peak_flops", number_text(arena, work->peak_flops), true},
-        {"flops_per_token", number_text(arena, work->flops_per_token), true},
-        {"tokens_per_rank", number_text(arena, work->tokens_per_rank), true}};
-    return first_departure(arena, job, agreed, COUNT_OF(agreed));
+        {"tokens_per_rank", number_text(arena, work->tokens_per_rank), true},
+        {"storage", method->storage, true},
+        {"save_mode", method->saves_async ? "async" : "sync", true}};
+    return first_departure(arena, plan, agreed, COUNT_OF(agreed));
 }
 
 static const char *other_method(struct arena *arena, const struct train_method *method,
-                                const struct training_job *job)
+                                const struct training_job *job,
+                                const train_settings *plan)
 {
     bool is_timed = has_fact(job, "tier", "benchmark") && training_is_plain(job),
          is_sustained = has_fact(job, "tier", "sustained");
     const struct agreed agreed[] = {
-        {"storage", method->storage, true},
-        {"save_mode", method->saves_async ? "async" : "sync", true},
+        {"peak_flops", number_text(arena, method->workload.peak_flops), true},
+        {"flops_per_token", number_text(arena, method->workload.flops_per_token), true},
         {"period", number_text(arena, method->period_s), is_timed || is_sustained},
         {"warmup", number_text(arena, method->warmup),
          planned_number(job, "warmup") > method->warmup},
@@ -96,7 +106,7 @@ static const char *other_method(struct arena *arena, const struct train_method *
         {"resize", number_text(arena, method->resize),
          has_fact(job, "job", "recovery") && method->resize &&
              method->resize < job->nodes}};
-    return first_departure(arena, job, agreed, COUNT_OF(agreed));
+    return first_departure(arena, plan, agreed, COUNT_OF(agreed));
 }
 
 static const char *other_size(const struct judge *judge, const struct training_job *job)
@@ -131,7 +141,20 @@ const char *training_departure(const struct judge *judge,
     if (!planned(job, "command") || !labels_get(job->facts, "tier") ||
         !labels_get(job->facts, "job"))
         return "is none of the stage's jobs";
-    const char *departure = other_workload(judge->arena, method, job);
+    train_settings plan = plan_of(judge->arena, job);
+    bool is_raised = has_fact(job, "job", "recovery") ||
+                     (has_fact(job, "job", "sweep") && method->fixes_global_batch);
+    const char *departure = other_workload(judge->arena, method, &plan, is_raised);
     departure = departure ? departure : other_size(judge, job);
-    return departure ? departure : other_method(judge->arena, method, job);
+    return departure ? departure : other_method(judge->arena, method, job, &plan);
+}
+
+const char *training_soak_departure(const struct judge *judge,
+                                    const train_settings *plan)
+{
+    const struct train_method *method = &judge->contract->train;
+    const struct agreed period = {"save_period",
+                                  number_text(judge->arena, method->period_s), true};
+    const char *departure = other_workload(judge->arena, method, plan, false);
+    return departure ? departure : first_departure(judge->arena, plan, &period, 1);
 }

@@ -2,6 +2,7 @@
  * What the files that compare training jobs share. */
 #pragma once
 
+#include "analysis/training/job.h"
 #include "base/text.h"
 #include "judge/tally.h"
 #include "judge/training.h"
@@ -27,6 +28,9 @@ const char *training_name_differences(struct arena *arena,
 /* training_contract.c: how a job differs from those of the section `train`, or NULL. */
 const char *training_departure(const struct judge *judge,
                                const struct training_job *job);
+/* The same for the job of a soak, from its `train.plan`. */
+const char *training_soak_departure(const struct judge *judge,
+                                    const train_settings *plan);
 
 void training_against_sweep(struct judge *judge, struct training_job *job);
 void training_against_baseline(struct judge *judge, struct training_job *job);

@@ -74,6 +74,7 @@ class Stream:
         self.ranks, self.leader = max(gpus, 1), nodes
         self.network = "NET/IB/0/GDRDMA"
         self.is_stalled = False
+        self.job = {}  # laid over the job file of the load `train`
         # Laid over each pass or step; and the work of a node's ranks in a step.
         self.progress, self.compute = {}, {}
 
@@ -117,7 +118,7 @@ class Stream:
 
     def train_opening(self):
         job = {"hosts": list(self.nodes), "ranks_per_node": self.ranks,
-               "python": ["python3"], "lives": [{}]}  # fmt: skip
+               "python": ["python3"], "lives": [{}], **self.job}  # fmt: skip
         ranks = len(self.nodes) * self.ranks
         yield {"shakedown": "train", "version": 1, "t": BEGAN + self.now, "job": job}
         yield self.train("launch", life=1, plan=0, nodes=len(self.nodes), ranks=ranks)

@@ -206,6 +206,29 @@ def test_nor_does_a_loop_of_small_messages(sd):
     assert account.verdict == "hold" and "all_reduce of 1 KiB" in account.says("soak-duration")
 
 
+@pytest.mark.parametrize(
+    ("job", "settings", "objection"),
+    [
+        ({"peak_flops": 1e15}, {}, None),
+        ({}, {"model": "tiny"}, "has model tiny, and the contract gpt2-124m"),
+        ({}, {"save_period": 5}, "has save_period 5, and the contract 60"),
+        ({"storage": "/scratch"}, {}, "has storage /scratch"),
+        ({"command": ["./idle"]}, {}, "has command ./idle"),
+    ],
+)
+def test_nor_does_one_with_a_leg_of_another_job(sd, job, settings, objection):
+    agreed = {"model": "gpt2-124m", "save_mode": "async", "save_period": 60}
+    stream = Stream(load="train")
+    stream.job = {"storage": "/shared", "settings": agreed}
+    stream.begin()
+    ended(saving(stream, 320), 0)
+    stream.job |= {**job, "settings": agreed | settings}
+    stream.begin()
+    account = Account(sd, ended(saving(stream, 320), 0), soak={"load": "train"})
+    assert set(account.missed) == ({"soak-duration"} if objection else set())
+    assert not objection or objection in account.says("soak-duration")
+
+
 def test_a_table_adds_no_time(sd):
     terms = json.dumps({"nodes": 3}).replace('"', '""')
     rows = [f"soak.duration,24,h,{node},collective" for node in sorted(ALL)]

@@ -153,6 +153,19 @@ def test_an_interim_report_of_fio_gives_way_to_the_last(sd):
     assert one(sd, interim)["status"] == "incomplete"
 
 
+@pytest.mark.parametrize(
+    ("ended", "statuses"),
+    [(1050, ["ok"]), (2000, ["incomplete", "ok"]), (500, ["incomplete", "ok"])],
+)
+def test_but_not_to_that_of_another_execution(sd, ended, statuses):
+    def report(at, **extra):
+        whole = json.loads(fio_json(fio_job("w", "write", 5, extra=extra)))
+        return json.dumps(whole | {"timestamp": at}, indent=2) + "\n"
+
+    both = report(1000, eta=50, elapsed=10) + report(ended, eta=0, elapsed=60)
+    assert [run["status"] for run in read(sd, both)] == statuses
+
+
 @pytest.mark.parametrize("report", [ior_text, ior_json])
 def test_ior_gives_every_iteration(sd, report):
     run = one(sd, report("-e -C -R", repetitions=2, said="WARNING: nothing much"))

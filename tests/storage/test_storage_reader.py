@@ -34,9 +34,9 @@ def alone(suspect, own, other):
     return [step("write", "alone", 1, turn, suspect=suspect) for turn in turns]
 
 
-def burst(*seconds):
+def burst(*seconds, **work):
     return [
-        step("write", "burst", max(seconds), moved(*seconds)),
+        step("write", "burst", max(seconds), moved(*seconds), work),
         step("write", "verify", 1, moved(1, 1, 1, 1)),
     ]
 
@@ -188,8 +188,12 @@ def requests(seconds=10, tail=900, **work):
     return [step("kv", "requests", seconds, answers, {"duration": 10, **work})]
 
 
-def small_files(files=4, steps=("create", "stat", "read", "delete")):
-    work = {"files": files, "file_bytes": 4096}
+def cold(**work):
+    return [step("read", "cold", 10, moved(8, 8, 8, 8), {"duration": 6, **work})]
+
+
+def small_files(files=4, steps=("create", "stat", "read", "delete"), size=4096):
+    work = {"files": files, "file_bytes": size}
     return [
         step("metadata", name, 1, moved(1, 1, 1, 1), work | {"shelf": shelf})
         for shelf in ("shared", "private")
@@ -203,6 +207,12 @@ def small_files(files=4, steps=("create", "stat", "read", "delete")):
         ("read", loaders(), "pass"),
         ("read", [step("read", "cold", 10, moved(8, 8, 8, 8), {"duration": 0})], "not-tested"),
         ("read", [step("read", "cold", 2, moved(2, 2, 2, 2), {"duration": 6})], "not-tested"),
+        ("read", cold(), "pass"),
+        ("read", cold(block=64 << 20), "not-tested"),
+        ("read", cold(threads=64), "not-tested"),
+        ("write", burst(2, 2, 2, 2, block=64 << 20), "not-tested"),
+        ("write", burst(2, 2, 2, 2, threads=9), "not-tested"),
+        ("metadata", small_files(files=1, size=16384), "not-tested"),
         ("kv", requests(), "pass"),
         ("kv", requests(threads=2), "not-tested"),
         ("kv", requests(seconds=1, duration=1), "not-tested"),
@@ -216,6 +226,14 @@ def small_files(files=4, steps=("create", "stat", "read", "delete")):
 )
 def test_a_path_counts_only_as_large_and_as_long_as_agreed(sd, path, lines, state):
     assert judge(sd, path, lines)["gate"][f"storage-{path}-tested"]["state"] == state
+
+
+@pytest.mark.parametrize(("gpus", "verdict"), [(8, "accept"), (16, "hold")])
+def test_a_job_that_counted_too_few_gpus_overstates_the_rate_of_each(sd, gpus, verdict):
+    floor = {"id": "floor", "metric": "storage.gpu_read", "min": "50 MB/s"}
+    section = {"path": "/fs", "paths": "read", "read": AGREED["read"]}
+    contract(sd, "n[1-4]", section, [floor], gpus_per_node=gpus)
+    assert sd.judge("--contract=c.yaml", log(sd, "read", cold()))["verdict"] == verdict
 
 
 @pytest.mark.parametrize(("clients", "state"), [("abcd", "pass"), ("aaaa", "not-tested")])

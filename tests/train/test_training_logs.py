@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 from datetime import datetime, timedelta
 
 import pytest
@@ -469,12 +470,75 @@ def test_a_second_job_in_a_file_is_a_second_run(sd):
     assert sd.judge(*floor, "job.log")["verdict"] == "reject"
 
 
+def slower(lines, start, changes):
+    """The log of a job that began at `start`, and took twice as long."""
+
+    def moved(found):
+        return stamp(start + 2 * (datetime.fromisoformat(found[0]) - zero).total_seconds())[:-4]
+
+    zero = datetime.fromisoformat(stamp(0)[:-4])
+    text = re.sub(r"2027-\S+ \d\d:\d\d:\d\d", moved, "\n".join(lines))
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    return text.split("\n")
+
+
+def test_joined_logs_of_two_jobs_give_what_they_give_apart(sd):
+    def stamped(lines):
+        return [f"{stamp(10 * at)[:-4]} {line}" for at, line in enumerate(lines)]
+
+    def named_first(lines):
+        return [*lines[1:3], lines[0], *lines[3:]]
+
+    def wider(at):
+        return [line.replace("4xNVIDIA", "8xNVIDIA") for line in mlperf(at=at)]
+
+    bars = [f"{trainer_loss(n)}\n 9%|# | {n}/50 [00:09<00:20]" for n in range(10, 51, 10)]
+    bars.append(trainer_summary())
+    pairs = [(mlperf(), wider(-200)), (named_first(mlperf()), named_first(wider(200)))]
+    for first, changes in [
+        (titan(), {"8,000": "2,000"}),
+        (titan(), {"8,000": "2,000", "3.5000": "3.6000"}),
+        (stamped(megatron()), {"size: 16": "size: 32", "2000.0": "4000.0"}),
+        (nemo(), {"7.5": "7.6"}),
+        (deepspeed(), {}),
+        (stamped(bars), {}),
+        (bars, {"0.001, 'epoch': 0.4": "0.002, 'epoch': 0.4", "100.0": "200.0"}),
+    ]:
+        second = slower(first, -300, changes)
+        pairs += [(first, second), (first, second[:-2])]
+    for index, (first, second) in enumerate(pairs):
+        for name, lines in (f"apart/{index:02}a", first), (f"apart/{index:02}b", second):
+            sd.write(name, "\n".join([*lines, ""]).encode())
+        sd.write(f"joined/{index:02}", "\n".join([*first, *second, ""]).encode())
+    apart, joined = (
+        [
+            (run["status"], run["facts"], [each.get("value") for each in run["measurements"]])
+            for run in sd.parse(folder)
+        ]
+        for folder in ("apart", "joined")
+    )
+    assert joined == apart and len(joined) == 2 * len(pairs)
+
+
+def test_the_log_of_a_node_whose_clock_is_off_is_no_second_job(sd):
+    read(sd, titan() + [line.replace("23:59:19", "23:59:24") for line in titan()])
+
+
 @pytest.mark.parametrize(
     ("outer", "inner"),
     [("megatron", "deepspeed"), ("mlperf-training", "nemo"), ("hf-trainer", "deepspeed")],
 )
 def test_a_log_that_two_readers_fit_is_one_run(sd, outer, inner):
-    assert read(sd, LOGS[inner] + LOGS[outer])["format"] == outer
+    assert read(sd, [*LOGS[outer][:-2], *LOGS[inner], *LOGS[outer][-2:]])["format"] == outer
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_joined_logs_of_several_frameworks_are_all_read(sd, order):
+    runs = runs_of(sd, [line for lines in list(LOGS.values())[::order] for line in lines])
+    assert sorted((run["format"], run["status"]) for run in runs) == [
+        (name, "ok") for name in sorted(LOGS)
+    ]
 
 
 def test_debug_lines_of_nccl_keep_their_own_run(sd):

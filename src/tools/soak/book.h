@@ -137,6 +137,7 @@ struct leg_outcome {
     double relaunches, wrong, useful_s;
     unsigned wrong_line;
     VEC(struct label) facts;
+    VEC(struct label) plan; /* the `train.plan` of a training job */
     VEC(struct finding) findings;
 };
 

@@ -41,6 +41,10 @@ static void hear_record(void *context, const struct run *run,
     struct hearing *hearing = context;
     struct leg_outcome *outcome = &hearing->outcome;
     (void)run;
+    if (record->kind == VALUE_TEXT && text_equal(record->metric, "train.plan"))
+        VEC_PUSH(hearing->arena, &outcome->plan,
+                 (struct label){copy(hearing, labels_get(record->labels, "setting")),
+                                copy(hearing, record->text)});
     if (record->kind != VALUE_NUMBER)
         return;
     if (text_equal(record->metric, "collective.wrong") && record->number > 0) {

@@ -209,6 +209,23 @@ static size_t fewest_ports(const struct soak_course *course)
     return fewest;
 }
 
+/* The training job of each leg, unless it is that of the leg before; or NULL. */
+static json_t *jobs_json(const struct review *review)
+{
+    json_t *jobs = NULL, *last = NULL;
+    VEC_EACH(outcome, &review->outcomes) {
+        json_t *job = json_object();
+        VEC_EACH(setting, &outcome->plan)
+            json_put_text(job, setting->key, setting->value);
+        if (outcome->plan.count && !json_equal(job, last)) {
+            jobs = jobs ? jobs : json_array();
+            json_array_append(jobs, last = job);
+        }
+        json_decref(job);
+    }
+    return jobs;
+}
+
 /* For the judge, who holds them against the contract. */
 static void emit_terms(const struct emitter *e)
 {
@@ -223,12 +240,13 @@ static void emit_terms(const struct emitter *e)
                       "from", json_real(fault->from_s - account->soak_began_s), "until",
                       json_real(fault->until_s - account->soak_began_s)));
     json_t *json = json_pack(
-        "{sI sf sf sf sf sI sI ss* sI so}", "nodes", (json_int_t)account->nodes.count,
-        "interval", terms->interval_s, "port_interval", terms->port_interval_s,
-        "warmup", terms->warmup_s, "wait", terms->wait_s, "gpus",
-        (json_int_t)terms->gpus, "ports", (json_int_t)fewest_ports(&e->review->course),
-        "op", account->op ? account->op->name : NULL, "size", (json_int_t)account->size,
-        "planned", planned);
+        "{sI sf sf sf sf sI sI ss* sI so so*}", "nodes",
+        (json_int_t)account->nodes.count, "interval", terms->interval_s,
+        "port_interval", terms->port_interval_s, "warmup", terms->warmup_s, "wait",
+        terms->wait_s, "gpus", (json_int_t)terms->gpus, "ports",
+        (json_int_t)fewest_ports(&e->review->course), "op",
+        account->op ? account->op->name : NULL, "size", (json_int_t)account->size,
+        "planned", planned, "jobs", jobs_json(e->review));
     struct buffer text = {0};
     json_add_line(&text, json);
     json_decref(json);

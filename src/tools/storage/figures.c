@@ -81,6 +81,11 @@ static void emit_tested(const struct storage_capture *capture,
     if (text_equal(step->name, "burst"))
         bytes = fmin(bytes, storage_step_sum(step, "bytes"));
     const struct labels *labels = storage_step_labels(capture, step, NULL);
+    double gpus = json_get_number(capture->observed->first, "gpus", 0);
+    if (text_equal(step->name, "cold") && gpus > 0)
+        labels = reading_label(
+            reading, labels, "gpus",
+            arena_printf(capture->arena, "%.0f", gpus * (double)capture->hosts.count));
     labels = reading_label(reading, labels, "root", capture->root);
     labels = reading_label(reading, labels, "size",
                            arena_printf(capture->arena, "%.0f", bytes));

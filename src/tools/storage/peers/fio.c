@@ -57,7 +57,7 @@ static int read_documents(struct reading *reading, const struct stream *stream,
 {
     struct fio_report report = {0};
     struct complaints pending = {0};
-    bool is_interim = false;
+    json_t *interim = NULL; /* the last report, if it is one */
     for (size_t next = 0; next < stream->lines.count;) {
         const struct log_line *line = &stream->lines.items[next];
         bool is_whole = starts_document(stream, next);
@@ -66,13 +66,18 @@ static int read_documents(struct reading *reading, const struct stream *stream,
             next++;
             continue;
         }
-        if (report.line && !is_interim && fio_emit(reading, stream, &report, err) < 0)
-            return -1;
-        report = (struct fio_report){&reading->scratch, .line = line->number,
-                                     .complaints = pending};
         json_t *json = is_whole ? document_parse(stream, &next, 0) : NULL;
         next += !is_whole;
-        is_interim = json && fio_json_is_interim(json);
+        bool gives_way = interim && fio_json_may_follow(json, interim),
+             is_interim = json && fio_json_is_interim(json);
+        json_decref(interim);
+        if (report.line && !gives_way && fio_emit(reading, stream, &report, err) < 0) {
+            json_decref(json);
+            return -1;
+        }
+        report = (struct fio_report){&reading->scratch, .line = line->number,
+                                     .complaints = pending};
+        interim = is_interim ? json_incref(json) : NULL;
         if (json)
             fio_json_take(&report, json, NULL);
         if (!json || is_interim)
@@ -81,6 +86,7 @@ static int read_documents(struct reading *reading, const struct stream *stream,
         json_decref(json);
         pending = is_interim ? pending : (struct complaints){0};
     }
+    json_decref(interim);
     struct complaints *own = &report.complaints;
     if (pending.wrong && !own->wrong)
         complaints_add_wrong(own, pending.wrong, pending.wrong_count);

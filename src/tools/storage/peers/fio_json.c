@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The jobs in fio's JSON, and what their options say of the page cache. */
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -242,4 +243,19 @@ bool fio_json_is_interim(const json_t *document)
     int64_t left_s = json_get_integer(
         json_array_get(json_object_get(document, "jobs"), 0), "eta", 0);
     return left_s > 0 && left_s < INT32_MAX;
+}
+
+bool fio_json_may_follow(const json_t *document, const json_t *interim)
+{
+    enum { SLACK_S = 2 };
+    const json_t *job = json_array_get(json_object_get(document, "jobs"), 0),
+                 *before = json_array_get(json_object_get(interim, "jobs"), 0);
+    double then = json_get_number(interim, "timestamp", NAN),
+           now = json_get_number(document, "timestamp", NAN),
+           began = now - json_get_number(job, "elapsed", NAN);
+    /* `elapsed` may start anew once the files are laid out. */
+    bool had_begun =
+        json_get_number(json_object_get(before, "read"), "io_bytes", 0) > 0 ||
+        json_get_number(json_object_get(before, "write"), "io_bytes", 0) > 0;
+    return !(now < then - SLACK_S || (had_begun && began > then + SLACK_S));
 }

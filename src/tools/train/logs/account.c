@@ -10,6 +10,8 @@
 enum { MOST_RANKS = 10000000, RECENT_SAVES = 4096 };
 /* The ranks of one launch begin to print within this time of each other. */
 #define LAUNCH_SPREAD_S 600
+/* And they stamp one step within this time, even by the clocks of several nodes. */
+#define STEP_SPREAD_S 10
 
 static void open_draft(struct account *account)
 {
@@ -59,7 +61,7 @@ bool account_relaunch(struct account *account)
 {
     bool is_whole = draft_is_whole(&account->draft);
     if (is_whole && account->stops_at_next_job) {
-        account->rest = account->line;
+        account->rest = account->draft.sequel ? account->draft.sequel : account->line;
         return false;
     }
     account_settle(account);
@@ -80,8 +82,23 @@ bool account_is_relaunch(const struct account *account)
     return draft->step_line && !is_of_other_rank;
 }
 
+void account_sequel(struct account *account)
+{
+    struct draft *draft = &account->draft;
+    if (draft->step_line && (!draft->sequel || draft->sequel_has_steps))
+        draft->sequel = account->line;
+    draft->sequel_has_steps = false;
+}
+
+/* Under the probe a stamp is the line's arrival, which a buffer may have delayed. */
+bool account_stamps_differ(const struct account *account, double a, double b)
+{
+    return account->stops_at_next_job && fabs(a - b) > STEP_SPREAD_S;
+}
+
 void account_begin(struct account *account)
 {
+    account_sequel(account);
     if (account_is_relaunch(account) && !account_relaunch(account))
         return;
     touch(account);
@@ -94,6 +111,7 @@ void account_progress(struct account *account)
 {
     touch(account);
     account->has_trained = true;
+    account->draft.sequel = NULL;
     account->draft.step_line = account->line->number;
     account->draft.stepped_at = account->latest;
 }
@@ -103,6 +121,7 @@ void account_end(struct account *account)
     if (!account->draft.has_end)
         account->draft.ended_at = account->latest;
     account->draft.has_end = true;
+    account->draft.sequel = NULL;
 }
 
 struct entry account_entry(const struct account *account, int64_t number)
@@ -155,6 +174,19 @@ static void merge(struct entry *kept, const struct entry *again)
     step->skipped = step->skipped ? step->skipped : again->step.skipped;
 }
 
+/* Jobs with one seed have the same losses, and some logs have none. A late line amid
+ * the steps, which has a duration of its own, is a rank's whatever its stamp. */
+static bool is_of_other_job(const struct account *account, const struct entry *kept,
+                            const struct entry *again)
+{
+    const struct draft *draft = &account->draft;
+    bool is_clocked = isnan(again->step_s) && isnan(again->rank_rate);
+    return fabs(kept->step.loss - again->step.loss) > 0 ||
+           ((draft->sequel || draft_is_whole(draft) || is_clocked) &&
+            again->step.number != draft->current &&
+            account_stamps_differ(account, kept->clock, again->clock));
+}
+
 void account_step(struct account *account, const struct entry *entry)
 {
     struct draft *draft = &account->draft;
@@ -166,8 +198,9 @@ void account_step(struct account *account, const struct entry *entry)
         struct entry *kept = &draft->entries.items[at];
         bool is_last = at + 1 == draft->entries.count;
         if (kept->step.number == number &&
-            (is_last || !(fabs(kept->step.loss - entry->step.loss) > 0))) {
+            (is_last || !is_of_other_job(account, kept, entry))) {
             merge(kept, entry);
+            draft->sequel_has_steps = true;
             draft->current = number;
             return;
         }

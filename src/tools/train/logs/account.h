@@ -45,6 +45,9 @@ struct draft {
     int ranks, nodes;
     double began, stepped_at, ended_at;
     unsigned line, step_line; /* its first, and that of its latest new step */
+    /* Where another rank's log began, which may yet turn out to be another job's. */
+    const struct dialect_line *sequel;
+    bool sequel_has_steps;
     bool shows_start, awaits_end, has_end;
     /* The first error that may also be the script's own, or one that it survived. */
     struct dialect_doubt error;
@@ -78,6 +81,10 @@ void account_read(struct account *account, const struct dialect *dialect,
 bool account_is_relaunch(const struct account *account);
 /* The line belongs to another launch. Returns false if that is left for `rest`. */
 bool account_relaunch(struct account *account);
+/* The line belongs to the head of a further log, of another rank or another job. */
+void account_sequel(struct account *account);
+/* Whether two stamps of a file are too far apart for two ranks' lines of one step. */
+bool account_stamps_differ(const struct account *account, double a, double b);
 /* The line is one of the start-up. */
 void account_begin(struct account *account);
 /* The line shows new work; account_step() calls it. */

@@ -150,6 +150,7 @@ static void finish(struct account *account, void *kept)
         batch = round(scan_positive(state->summary, "'train_samples_per_second':") *
                       runtime_of(state->summary) / planned_steps(account, state));
     unsigned step_line = draft->step_line;
+    const struct dialect_line *sequel = draft->sequel;
     VEC_EACH(mark, &state->marks) {
         mark->entry.batch = batch;
         mark->entry.clock = has_numbers ? mark->entry.clock : NAN;
@@ -158,6 +159,7 @@ static void finish(struct account *account, void *kept)
                            mark->evaluated);
     }
     draft->step_line = step_line;
+    draft->sequel = sequel;
     if (!has_numbers)
         account_doubt(account, false, step_line,
                       "the log does not show which steps its lines are");
@@ -174,20 +176,29 @@ static void begin(struct account *account, struct trainer *state)
     account_begin(account);
 }
 
-/* Each node may print the line, with timings of its own. */
+/* Each node may print the line, with timings of its own. So does a second job with the
+ * same seed, at another time. */
 static bool is_new(struct account *account, struct trainer *state, const char *text,
                    const char *loss)
 {
     const double key[] = {scan_number(text, loss), scan_number(text, "'epoch':"),
                           scan_number(text, "'grad_norm':"),
                           scan_number(text, "'learning_rate':")};
-    return map_mark(account->arena, &state->seen, key, sizeof key);
+    struct map_entry *entry = map_entry(account->arena, &state->seen, key, sizeof key);
+    const struct dialect_line *first = entry->value;
+    entry->value = (void *)(first ? first : account->line);
+    return !first || (account->draft.sequel &&
+                      account_stamps_differ(account, first->time, account->line->time));
 }
 
 static void take_loss(struct account *account, struct trainer *state, const char *text)
 {
     struct mark mark = {account_entry(account, 0), scan_number(text, "'epoch':")};
-    if (isnan(mark.epoch) || !strchr(text, '}') || !is_new(account, state, text, LOSS))
+    if (isnan(mark.epoch) || !strchr(text, '}'))
+        return;
+    if (state->summary)
+        account_sequel(account);
+    if (!is_new(account, state, text, LOSS))
         return;
     if (state->marks.count &&
         (state->summary || mark.epoch < VEC_LAST(&state->marks)->epoch)) {

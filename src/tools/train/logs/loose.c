@@ -86,21 +86,88 @@ static int emit_job(struct reading *reading, const struct account *account,
     return 0;
 }
 
+static struct account read_job(struct arena *arena, const struct dialect *dialect,
+                               const dialect_lines *lines, struct train_job *job)
+{
+    struct account account = {arena, job, .stops_at_next_job = true};
+    *job = train_job_new();
+    account_read(&account, dialect, lines);
+    return account;
+}
+
+/* Of the lines in which a launch began and made its steps. */
+static bool is_within(const struct train_job *job, unsigned line)
+{
+    size_t low = 0, high = job->lives.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        bool is_later = job->lives.items[middle].line > line;
+        high = is_later ? middle : high;
+        low = is_later ? low : middle + 1;
+    }
+    if (low == 0)
+        return false;
+    const struct train_life *life = &job->lives.items[low - 1];
+    return line <= (life->steps.count ? VEC_LAST(&life->steps)->line : life->line) ||
+           (life->steps.count == 0 && line <= job->target_line);
+}
+
+static struct train_job read_whole(struct arena *arena, const struct dialect *dialect,
+                                   const dialect_lines *lines)
+{
+    struct train_job job = train_job_new();
+    account_read(&(struct account){arena, &job}, dialect, lines);
+    return job;
+}
+
+/* A framework that another runs on has its steps among the other's. If it has several,
+ * and all elsewhere, it is a job of its own, and the other's lines are taken out. */
+static bool find_own_lines(struct arena *arena, const struct dialect *dialect,
+                           dialect_lines *lines)
+{
+    for (const struct dialect *chosen; (chosen = dialects_choose(lines)) != dialect;) {
+        if (!chosen)
+            return false;
+        struct train_job own = read_whole(arena, dialect, lines),
+                         other = read_whole(arena, chosen, lines);
+        size_t steps = 0, kept = 0;
+        VEC_EACH(life, &own.lives)
+            VEC_EACH(step, &life->steps) {
+                if (is_within(&other, step->line))
+                    return false;
+                steps++;
+            }
+        VEC_EACH(line, lines)
+            if (!is_within(&other, line->number))
+                lines->items[kept++] = *line;
+        if (steps < 2 || kept == lines->count)
+            return false;
+        lines->count = kept;
+    }
+    return true;
+}
+
 int dialect_read_loose(struct reading *reading, const struct dialect *dialect,
                        struct error *err)
 {
     dialect_lines lines = gather(reading);
-    if (dialects_choose(&lines) != dialect)
+    if (!find_own_lines(&reading->scratch, dialect, &lines))
         return 0;
-    for (;;) {
-        struct train_job job = train_job_new();
-        struct account account = {&reading->scratch, &job, .stops_at_next_job = true};
-        account_read(&account, dialect, &lines);
+    while (lines.count) {
+        struct train_job job;
+        dialect_lines own = lines;
+        struct account account = read_job(&reading->scratch, dialect, &own, &job);
+        /* The next job's first lines may have been entered as another rank's. */
+        if (account.rest) {
+            own.count = (size_t)(account.rest - lines.items);
+            account = read_job(&reading->scratch, dialect, &own, &job);
+        }
+        if (account.rest)
+            own.count = (size_t)(account.rest - lines.items);
         if (job.lives.count && emit_job(reading, &account, err) < 0)
             return -1;
-        if (!account.rest)
-            return 0;
-        lines.count -= (size_t)(account.rest - lines.items);
-        lines.items += account.rest - lines.items;
+        lines.count -= own.count;
+        lines.items += own.count;
     }
+    return 0;
 }

@@ -117,6 +117,7 @@ static void take_start(struct account *account, struct mlperf *state,
 {
     bool is_again = account->draft.entries.count || account->draft.has_end;
     bool is_run = text_equal(record->key, "run_start");
+    account_sequel(account);
     /* The ranks' logs may stand one after the other. */
     if (is_again && fabs(record->time - state->started) < (is_run ? 1 : 3600) &&
         (is_run || record->time <= state->started))
@@ -184,6 +185,9 @@ static void take_record(struct account *account, struct mlperf *state,
                            record->time - state->evaluating, account->line->time);
         state->evaluating = 0;
     } else {
+        /* A log may name its submission before its `init_start`. */
+        if (account->draft.has_end && text_starts(key, "submission_"))
+            account_sequel(account);
         take_setting(account, state, record);
     }
 }
