@@ -166,6 +166,14 @@ def test_but_not_to_that_of_another_execution(sd, ended, statuses):
     assert [run["status"] for run in read(sd, both)] == statuses
 
 
+@pytest.mark.parametrize(("start", "rates"), [(5000, [5]), (5001, [1, 5])])
+def test_a_report_of_fios_first_seconds_gives_way_by_its_start(sd, start, rates):
+    early = fio_job("w", "write", 1, 1, extra={"eta": 2**31 - 1, "job_start": 5000})
+    last = fio_job("w", "write", 5, extra={"job_start": start})
+    runs = read(sd, fio_json(early) + fio_json(last))
+    assert [measured(run, "storage.write") for run in runs] == [[rate] for rate in rates]
+
+
 @pytest.mark.parametrize("report", [ior_text, ior_json])
 def test_ior_gives_every_iteration(sd, report):
     run = one(sd, report("-e -C -R", repetitions=2, said="WARNING: nothing much"))

@@ -51,13 +51,18 @@ static bool starts_document(const struct stream *stream, size_t index)
                                    text_starts(line[1].text, VERSION_KEY)));
 }
 
+static bool has_any(const struct complaints *complaints)
+{
+    return complaints->wrong || complaints->error || complaints->stop;
+}
+
 /* fio's messages come before its report, and those after the last one are its too. */
 static int read_documents(struct reading *reading, const struct stream *stream,
                           struct error *err)
 {
     struct fio_report report = {0};
     struct complaints pending = {0};
-    json_t *interim = NULL; /* the last report, if it is one */
+    json_t *last = NULL;
     for (size_t next = 0; next < stream->lines.count;) {
         const struct log_line *line = &stream->lines.items[next];
         bool is_whole = starts_document(stream, next);
@@ -68,25 +73,25 @@ static int read_documents(struct reading *reading, const struct stream *stream,
         }
         json_t *json = is_whole ? document_parse(stream, &next, 0) : NULL;
         next += !is_whole;
-        bool gives_way = interim && fio_json_may_follow(json, interim),
+        bool gives_way = fio_json_replaces(json, last) &&
+                         (fio_json_is_interim(last) || !has_any(&report.complaints)),
              is_interim = json && fio_json_is_interim(json);
-        json_decref(interim);
+        json_decref(last);
         if (report.line && !gives_way && fio_emit(reading, stream, &report, err) < 0) {
             json_decref(json);
             return -1;
         }
         report = (struct fio_report){&reading->scratch, .line = line->number,
                                      .complaints = pending};
-        interim = is_interim ? json_incref(json) : NULL;
+        last = json;
         if (json)
             fio_json_take(&report, json, NULL);
         if (!json || is_interim)
             report.doubt = json ? "it ends while its jobs were still running"
                                 : "its JSON is cut short or garbled";
-        json_decref(json);
         pending = is_interim ? pending : (struct complaints){0};
     }
-    json_decref(interim);
+    json_decref(last);
     struct complaints *own = &report.complaints;
     if (pending.wrong && !own->wrong)
         complaints_add_wrong(own, pending.wrong, pending.wrong_count);

@@ -49,8 +49,8 @@ void fio_take_message(struct complaints *complaints, const struct log_line *line
 void fio_json_take(struct fio_report *report, const json_t *document, const char *host);
 /* Whether it is one of the reports that --status-interval prints on the way. */
 bool fio_json_is_interim(const json_t *document);
-/* Whether their times allow a report to be a later one of the same execution. */
-bool fio_json_may_follow(const json_t *document, const json_t *interim);
+/* Whether `earlier` is a report on the way to this one, as far as their times show. */
+bool fio_json_replaces(const json_t *document, const json_t *earlier);
 int fio_text_read(struct reading *reading, const struct stream *stream,
                   struct error *err);
 bool fio_text_opens(const char *text);

@@ -9,6 +9,8 @@
 #include "tools/storage/peers/fio.h"
 
 enum { KIB = 1024, FEWEST_SYNCS = 10 };
+/* Between the reports of --status-interval; and the error of times in whole seconds. */
+enum { SHORTEST_INTERVAL_MS = 500, SLACK_S = 2 };
 
 /* Both are NULL if the report does not show them, or cannot be trusted. */
 struct options {
@@ -237,25 +239,46 @@ void fio_json_take(struct fio_report *report, const json_t *document, const char
     }
 }
 
+static const json_t *first_job(const json_t *document)
+{
+    return json_array_get(json_object_get(document, "jobs"), 0);
+}
+
+static double of_both_sides(const json_t *document, const char *key)
+{
+    return json_get_number(json_object_get(first_job(document), "read"), key, 0) +
+           json_get_number(json_object_get(first_job(document), "write"), key, 0);
+}
+
 bool fio_json_is_interim(const json_t *document)
 {
     /* In its first seconds, fio gives the largest int whether it is done or not. */
-    int64_t left_s = json_get_integer(
-        json_array_get(json_object_get(document, "jobs"), 0), "eta", 0);
+    int64_t left_s = json_get_integer(first_job(document), "eta", 0);
     return left_s > 0 && left_s < INT32_MAX;
 }
 
-bool fio_json_may_follow(const json_t *document, const json_t *interim)
+/* Only the start, which newer releases give in ms, shows that such a one was not done.
+ */
+static bool outlasts_early_report(const json_t *document, const json_t *earlier)
 {
-    enum { SLACK_S = 2 };
-    const json_t *job = json_array_get(json_object_get(document, "jobs"), 0),
-                 *before = json_array_get(json_object_get(interim, "jobs"), 0);
-    double then = json_get_number(interim, "timestamp", NAN),
+    double start_ms = json_get_number(first_job(earlier), "job_start", 0);
+    return json_get_integer(first_job(earlier), "eta", 0) == INT32_MAX &&
+           start_ms > 0 &&
+           start_ms == json_get_number(first_job(document), "job_start", 0) &&
+           json_get_integer(first_job(earlier), "error", 0) == 0 &&
+           of_both_sides(document, "io_bytes") > of_both_sides(earlier, "io_bytes") &&
+           of_both_sides(document, "runtime") >
+               of_both_sides(earlier, "runtime") + SHORTEST_INTERVAL_MS;
+}
+
+bool fio_json_replaces(const json_t *document, const json_t *earlier)
+{
+    if (!fio_json_is_interim(earlier))
+        return outlasts_early_report(document, earlier);
+    double then = json_get_number(earlier, "timestamp", NAN),
            now = json_get_number(document, "timestamp", NAN),
-           began = now - json_get_number(job, "elapsed", NAN);
+           began = now - json_get_number(first_job(document), "elapsed", NAN);
     /* `elapsed` may start anew once the files are laid out. */
-    bool had_begun =
-        json_get_number(json_object_get(before, "read"), "io_bytes", 0) > 0 ||
-        json_get_number(json_object_get(before, "write"), "io_bytes", 0) > 0;
-    return !(now < then - SLACK_S || (had_begun && began > then + SLACK_S));
+    return !(now < then - SLACK_S ||
+             (of_both_sides(earlier, "io_bytes") > 0 && began > then + SLACK_S));
 }

@@ -10,6 +10,8 @@
 
 /* How far into a line its time stamp may begin. */
 enum { STAMP_REACH = 100 };
+/* One for each other dialect: a log that is given many times would take as many. */
+enum { MOST_OTHERS = 5 };
 
 /* A stamp at the line's start counts as a prefix, and so lies before its text. Only
  * a piece that another follows on the same line may have been moved elsewhere. */
@@ -125,9 +127,10 @@ static struct train_job read_whole(struct arena *arena, const struct dialect *di
 static bool find_own_lines(struct arena *arena, const struct dialect *dialect,
                            dialect_lines *lines)
 {
-    for (const struct dialect *chosen; (chosen = dialects_choose(lines)) != dialect;) {
-        if (!chosen)
-            return false;
+    for (int round = 0; round < MOST_OTHERS; round++) {
+        const struct dialect *chosen = dialects_choose(lines);
+        if (!chosen || chosen == dialect)
+            return chosen != NULL;
         struct train_job own = read_whole(arena, dialect, lines),
                          other = read_whole(arena, chosen, lines);
         size_t steps = 0, kept = 0;
