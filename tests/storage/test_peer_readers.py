@@ -153,6 +153,27 @@ def test_an_interim_report_of_fio_gives_way_to_the_last(sd):
     assert one(sd, interim)["status"] == "incomplete"
 
 
+@pytest.mark.parametrize(
+    ("ended", "statuses"),
+    [(1050, ["ok"]), (2000, ["incomplete", "ok"]), (500, ["incomplete", "ok"])],
+)
+def test_but_not_to_that_of_another_execution(sd, ended, statuses):
+    def report(at, **extra):
+        whole = json.loads(fio_json(fio_job("w", "write", 5, extra=extra)))
+        return json.dumps(whole | {"timestamp": at}, indent=2) + "\n"
+
+    both = report(1000, eta=50, elapsed=10) + report(ended, eta=0, elapsed=60)
+    assert [run["status"] for run in read(sd, both)] == statuses
+
+
+@pytest.mark.parametrize(("start", "rates"), [(5000, [5]), (5001, [1, 5])])
+def test_a_report_of_fios_first_seconds_gives_way_by_its_start(sd, start, rates):
+    early = fio_job("w", "write", 1, 1, extra={"eta": 2**31 - 1, "job_start": 5000})
+    last = fio_job("w", "write", 5, extra={"job_start": start})
+    runs = read(sd, fio_json(early) + fio_json(last))
+    assert [measured(run, "storage.write") for run in runs] == [[rate] for rate in rates]
+
+
 @pytest.mark.parametrize("report", [ior_text, ior_json])
 def test_ior_gives_every_iteration(sd, report):
     run = one(sd, report("-e -C -R", repetitions=2, said="WARNING: nothing much"))
