@@ -16,8 +16,7 @@ void answers_set(pair_list *parts)
     answers = parts;
 }
 
-/* What follows the status; NULL if no part answers. */
-static const char *answer_to(const char *question, long *status)
+const char *answers_take(const char *question, long *status)
 {
     struct pair *found = NULL;
     VEC_EACH(part, answers) {
@@ -48,7 +47,7 @@ WRAP(void, process_run, const struct process_request *request,
     long status = 1;
     for (const char *const *word = request->argv; *word; word++)
         buffer_printf(&words, "%s ", *word);
-    const char *text = answer_to(buffer_text(&words), &status);
+    const char *text = answers_take(buffer_text(&words), &status);
     *result = (struct process_result){ENDING_EXIT, (int)status};
     if (text)
         buffer_printf(status ? &result->err : &result->out, "%s\n", text);
@@ -80,8 +79,8 @@ WRAP(enum http_outcome, http_perform, struct http_client *client,
 {
     struct arena arena = {0};
     const char *text =
-        answer_to(arena_printf(&arena, "%s %s", request->method, request->url),
-                  &response->status);
+        answers_take(arena_printf(&arena, "%s %s", request->method, request->url),
+                     &response->status);
     (void)client;
     arena_release(&arena);
     buffer_cut(&response->headers, 0);

@@ -11,3 +11,5 @@
 
 /* The parts must last until the next call. NULL: there are none. */
 void answers_set(pair_list *parts);
+/* What follows the status; NULL if no part answers. */
+const char *answers_take(const char *question, long *status);

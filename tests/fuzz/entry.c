@@ -12,6 +12,8 @@
 #include "fuzz.h"
 #include "report/report.h"
 
+enum { WATCHED_FDS = 64 };
+
 static const struct target {
     const char *name;
     void (*run)(struct buffer *input);
@@ -70,6 +72,32 @@ pair_list fuzz_parts(struct arena *arena, const char *text)
         text = strchrnul(end, '\n');
         name = arena_strndup(arena, end, (size_t)(text - end));
     }
+}
+
+void fuzz_put_parts(const char *folder, const char *text)
+{
+    struct arena arena = {0};
+    pair_list parts = fuzz_parts(&arena, text);
+    VEC_EACH(part, &parts)
+        if (path_is_inside(part->key))
+            fuzz_put(path_join(&arena, folder, part->key), part->value,
+                     strlen(part->value));
+    arena_release(&arena);
+}
+
+uint64_t fuzz_open_descriptors(void)
+{
+    uint64_t bits = 0;
+    for (int fd = 0; fd < WATCHED_FDS; fd++)
+        bits |= (uint64_t)(fcntl(fd, F_GETFD) >= 0) << fd;
+    return bits;
+}
+
+void fuzz_close_others(uint64_t kept)
+{
+    for (int fd = 0; fd < WATCHED_FDS; fd++)
+        if (!(kept >> fd & 1))
+            close(fd);
 }
 
 void fuzz_show_verdict(const struct verdict *verdict)

@@ -51,6 +51,21 @@ bool fuzz_put(const char *path, const char *data, size_t length);
  * before the first has the name "". */
 pair_list fuzz_parts(struct arena *arena, const char *text);
 
+/* Write each part of a case as a file below the folder. */
+void fuzz_put_parts(const char *folder, const char *text);
+
+/* For code that leaves its descriptors to the end of its process. */
+uint64_t fuzz_open_descriptors(void);
+void fuzz_close_others(uint64_t kept);
+
+/* Run a probe, with the case's first part as a script for peers.h. What it prints goes
+ * on to its reader. */
+#define PROBE_LINE(input, name, ...)                                                   \
+    fuzz_probe(                                                                        \
+        input, name,                                                                   \
+        (const char *[]){"shakedown", "probe", name, "--raw", __VA_ARGS__, NULL})
+void fuzz_probe(const struct buffer *input, const char *name, const char **words);
+
 /* Print a verdict in each of its forms. */
 void fuzz_show_verdict(const struct verdict *verdict);
 

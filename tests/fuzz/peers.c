@@ -31,6 +31,7 @@ static _Thread_local struct talk {
     long waited;        /* polls, on that line */
     struct scripted_peer peers[MOST_PEERS], *by_fd[MOST_FDS];
     int count, listener;
+    pid_t unreaped; /* the last command */
     struct endpoint bound;
     int64_t now_us;
 } talk;
@@ -89,13 +90,23 @@ static int attach(int fd)
     return -1;
 }
 
-int peers_open(void)
+int peers_open_file(const char *path)
 {
-    int fd = open_blank("/dev/null");
+    int fd = open_blank(path);
     if (attach(fd) == 0)
         return fd;
     close(fd);
     return -1;
+}
+
+int peers_open(void)
+{
+    return peers_open_file("/dev/null");
+}
+
+const char *peers_heard(int peer)
+{
+    return buffer_text(&talk.peers[peer].heard);
 }
 
 /* The kernel is a peer that needs no call. */
@@ -124,6 +135,7 @@ static void say(struct buffer *said, char sign, const char *text)
     }
     text = text_replace(&talk.arena, text, "$T",
                         arena_printf(&talk.arena, "%.6f", (double)talk.now_us / 1e6));
+    text = text_replace(&talk.arena, text, "$N", "\n");
     if (sign == '#')
         buffer_add(said, &(uint32_t){htonl((uint32_t)strlen(text))}, sizeof(uint32_t));
     buffer_printf(said, "%s%s", text, sign == ' ' ? "\n" : "");
@@ -296,12 +308,20 @@ WRAP(int, process_spawn, const struct process_request *request, int pipes[2])
         return __real_process_spawn(request, pipes);
     pipes[0] = open_blank(INPUT);
     pipes[1] = open_blank("/dev/null");
+    fuzz_require(request->argv[0], "a command has a name");
     talk.peers[talk.count].is_gone = true;
-    return FIRST_PID + talk.count++;
+    return talk.unreaped = FIRST_PID + talk.count++;
 }
 
+/* To one who waits for any child, a command ends with the script. */
 WRAP(pid_t, waitpid, pid_t pid, int *status, int options)
 {
+    if (talk.script && pid == -1 && talk.unreaped) {
+        if (*talk.script)
+            return 0;
+        pid = talk.unreaped;
+        talk.unreaped = 0;
+    }
     if (!talk.script || !process_of(pid))
         return __real_waitpid(pid, status, options);
     if (status)

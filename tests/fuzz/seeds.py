@@ -11,6 +11,7 @@ import tarfile
 from pathlib import Path
 
 import conversations
+import dialogues
 
 TESTS = Path(__file__).resolve().parent.parent
 ROOT = TESTS.parent
@@ -105,6 +106,7 @@ abc
 @sd-failed n1 no room
 @sd n1 5 0 0 -
 """
+IN_PORTIONS = "!Welcome\r\n! a warning\n!@sd-ready n1 x86_64\n" + "!@sd-more\n" * 3
 
 
 def lines(*objects):
@@ -329,40 +331,44 @@ def make(sd, corpus=None, most=1):
         for name, stage in (("own-names", "imported"), ("simulated", "node"))
     ]
     drill = json.loads(simulated["drill"][0].partition(b"\n")[0])["job"]
-    return conversations.make() | {
-        "seal": conversations.seal((sd.folder / "fixtures/seal.json").read_text()),
-        "job": conversations.jobs(drill),
-        "export": [
-            stored[0] + ALIASES,
-            *(bundle(demo, entries, each) for each in ("node", "rdma")),
-        ],
-        "recognised": logs,
-        "named": named,
-        "judge": named,
-        "contract": [path.read_bytes() for path in contracts],
-        "profile": [path.read_bytes() for path in sorted(ROOT.glob("profiles/*.yaml"))],
-        "waivers": [WAIVERS],
-        "topology": [
-            *(fabric.RAIL_MAP, *TOPOLOGIES, *(form(fabric.Fabric()) for form in fabric.FORMS)),
-            *(log for log in real if b"Switch" in log[:2000] and len(log) < 50000),
-        ],
-        "labels": ["file,node,rail,size,op\nnccl.log,gpu001,3,4 GiB,all_reduce\n"],
-        "values": [VALUES],
-        "folder": [*stored, *(bundle(demo, entries, stage) for stage in stages)],
-        "sums": [f"{digest}  a/b\n{digest} *c\n\\{digest}  d\\ne\n"],
-        "archive": list(archives()),
-        "baseline": [(sd.folder / "fixtures/baseline.jsonl").read_bytes()],
-        "trace": [
-            *(trace.TEXT, gzip.compress(trace.TEXT, mtime=0), *trace.nsight_reports().values()),
-            *(log for log in real if b"traceEvents" in log),
-        ],
-        "traffic": TRAFFIC,
-        "reply": REPLIES,
-        "exposition": [EXPOSITION],
-        "xml": [XML],
-        "agent": [TO_AGENT],
-        "controller": [TO_CONTROLLER],
-    }
+    return (
+        conversations.make()
+        | dialogues.make()
+        | {
+            "seal": conversations.seal((sd.folder / "fixtures/seal.json").read_text()),
+            "job": conversations.jobs(drill),
+            "export": [
+                stored[0] + ALIASES,
+                *(bundle(demo, entries, each) for each in ("node", "rdma")),
+            ],
+            "recognised": logs,
+            "named": named,
+            "judge": named,
+            "contract": [path.read_bytes() for path in contracts],
+            "profile": [path.read_bytes() for path in sorted(ROOT.glob("profiles/*.yaml"))],
+            "waivers": [WAIVERS],
+            "topology": [
+                *(fabric.RAIL_MAP, *TOPOLOGIES, *(form(fabric.Fabric()) for form in fabric.FORMS)),
+                *(log for log in real if b"Switch" in log[:2000] and len(log) < 50000),
+            ],
+            "labels": ["file,node,rail,size,op\nnccl.log,gpu001,3,4 GiB,all_reduce\n"],
+            "values": [VALUES],
+            "folder": [*stored, *(bundle(demo, entries, stage) for stage in stages)],
+            "sums": [f"{digest}  a/b\n{digest} *c\n\\{digest}  d\\ne\n"],
+            "archive": list(archives()),
+            "baseline": [(sd.folder / "fixtures/baseline.jsonl").read_bytes()],
+            "trace": [
+                *(trace.TEXT, gzip.compress(trace.TEXT, mtime=0), *trace.nsight_reports().values()),
+                *(log for log in real if b"traceEvents" in log),
+            ],
+            "traffic": TRAFFIC,
+            "reply": REPLIES,
+            "exposition": [EXPOSITION],
+            "xml": [XML],
+            "agent": [TO_AGENT],
+            "controller": [TO_CONTROLLER, IN_PORTIONS + TO_CONTROLLER],
+        }
+    )
 
 
 def write(sd, seeds):

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Fuzz targets: what a probe reads on its node, before any reader sees it. */
-#include <string.h>
-
 #include "base/files.h"
 #include "base/text.h"
 #include "fuzz.h"
@@ -10,6 +8,19 @@
 #include "probes/inference/server_log.h"
 #include "probes/telemetry/interfaces.h"
 #include "probes/train/relay.h"
+
+/* The product leaves a relay to the end of its process. */
+// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+WRAP(void, train_relay_finish, struct train_relay *relay)
+{
+    __real_train_relay_finish(relay);
+    VEC_EACH(fold, &relay->folds)
+        json_decref(fold->last);
+    for (size_t i = 0; i < COUNT_OF(relay->unfinished); i++)
+        buffer_release(&relay->unfinished[i]);
+    json_decref(relay->logs.queue);
+    arena_release(&relay->arena);
+}
 
 static void relay_to_leader(const struct buffer *input)
 {
@@ -24,12 +35,6 @@ static void relay_to_leader(const struct buffer *input)
     train_relay_finish(&relay);
     printf("%lld steps\n", (long long)relay.steps);
     peers_end();
-    VEC_EACH(fold, &relay.folds)
-        json_decref(fold->last);
-    for (size_t i = 0; i < COUNT_OF(relay.unfinished); i++)
-        buffer_release(&relay.unfinished[i]);
-    json_decref(relay.logs.queue);
-    arena_release(&relay.arena);
     mail_release(&mail);
     json_decref(order);
 }
@@ -84,11 +89,7 @@ void fuzz_sysfs(struct buffer *input)
     static const char folder[] = "/sys/class/net/eth0";
     struct capture capture = {.root = "node"};
     int64_t values[P_COLUMNS];
-    pair_list parts = fuzz_parts(&capture.arena, input->data);
-    VEC_EACH(part, &parts)
-        if (path_is_inside(part->key))
-            fuzz_put(path_join(&capture.arena, host_path(&capture, folder), part->key),
-                     part->value, strlen(part->value));
+    fuzz_put_parts(host_path(&capture, folder), input->data);
     rdma_port_read(&capture, folder, values);
     printf("%lld sent, %lld flaps\n", (long long)values[P_SENT],
            (long long)interface_from_sysfs(&capture, "eth0").values[P_FLAPS]);

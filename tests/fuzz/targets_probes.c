@@ -23,12 +23,7 @@ static bool is_member(const struct buffer *input)
     return *input->data == 'm';
 }
 
-/* What the probe prints goes on to its reader. */
-#define PROBE_LINE(input, name, ...)                                                   \
-    run_probe(                                                                         \
-        input, name,                                                                   \
-        (const char *[]){"shakedown", "probe", name, "--raw", __VA_ARGS__, NULL})
-static void run_probe(const struct buffer *input, const char *name, const char **words)
+void fuzz_probe(const struct buffer *input, const char *name, const char **words)
 {
     const struct probe *probe = probe_find(name, &(struct error){""});
     struct buffer named = {0};
@@ -97,6 +92,17 @@ void fuzz_fio(struct buffer *input)
     else
         PROBE_LINE(input, "fio", SERVE, "--job=fixtures/fio.json");
     answers_set(NULL);
+}
+
+/* The parts are those of answers.h. */
+void fuzz_perftest_help(struct buffer *input)
+{
+    struct arena arena = {0};
+    pair_list parts = fuzz_parts(&arena, input->data);
+    answers_set(&parts);
+    PROBE_LINE(input, "rdma-engines", NULL);
+    answers_set(NULL);
+    arena_release(&arena);
 }
 
 void fuzz_tcp(struct buffer *input)

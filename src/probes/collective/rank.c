@@ -165,6 +165,13 @@ static void join(struct rank *rank, const char *text)
     rank_tell(rank, reached(MILESTONE_CONNECTED));
 }
 
+void rank_place(struct rank *rank, const json_t *launch, size_t index)
+{
+    rank->number =
+        (int)(json_get_clamped(launch, "first_rank", 0, MOST_RANKS) + (int64_t)index);
+    rank->count = (int)json_get_integer(launch, "all_ranks", 0);
+}
+
 void rank_run(struct rank *rank, const json_t *gpu, bool is_amd)
 {
     const char *problem = vendor_open(&rank->arena, &rank->vendor, is_amd);

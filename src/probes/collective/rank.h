@@ -27,7 +27,9 @@ struct rank {
     unsigned *staging;
 };
 
-/* rank.c. `gpu` is an entry of the survey. A rank that fails says so and then waits to
+/* rank.c. Take its number and count from the order that launches it. */
+void rank_place(struct rank *rank, const json_t *launch, size_t index);
+/* `gpu` is an entry of the survey. A rank that fails says so and then waits to
  * be killed, since its leaving would give its peers errors of their own. So none of the
  * functions here returns a failure. */
 _Noreturn void rank_run(struct rank *rank, const json_t *gpu, bool is_amd);

@@ -81,10 +81,8 @@ static _Noreturn void become_rank(struct supervisor *node, const json_t *order)
     static struct rank rank;
     size_t index = node->crew.count;
     const json_t *gpus = json_object_get(node->survey, "gpus");
-    rank = (struct rank){
-        &node->crew.hands[index].mail, &node->crew.boards[index],
-        (int)(json_get_clamped(order, "first_rank", 0, MOST_RANKS) + (int64_t)index),
-        (int)json_get_integer(order, "all_ranks", 0)};
+    rank = (struct rank){&node->crew.hands[index].mail, &node->crew.boards[index]};
+    rank_place(&rank, order, index);
     if (json_is_true(json_object_get(order, "shares_gpus")))
         setenv("NCCL_HOSTID", arena_printf(&rank.arena, "shakedown-%d", rank.number),
                1);

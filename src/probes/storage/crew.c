@@ -218,7 +218,7 @@ static int pause_ms(const struct crew *crew)
     return left_us > 0 ? (int)(left_us / 1000) + 1 : 0;
 }
 
-static _Noreturn void serve(struct mail *mail, int position)
+void storage_crew_serve(struct mail *mail, int position)
 {
     struct crew crew = {mail, position};
     struct rlimit files = {0};
@@ -246,6 +246,6 @@ int storage_crew_start(int position, struct mail *crew)
 {
     int child = mail_fork_apart(crew);
     if (child == 0)
-        serve(crew, position);
+        storage_crew_serve(crew, position);
     return child;
 }

@@ -42,3 +42,5 @@ int storage_clean(const struct storage_job *job, struct error *err);
 
 /* crew.c. Start a node's crew. Returns its id, or -1 with errno set. */
 int storage_crew_start(int position, struct mail *crew);
+/* What that child does. */
+_Noreturn void storage_crew_serve(struct mail *mail, int position);

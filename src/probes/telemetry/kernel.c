@@ -142,7 +142,7 @@ static int open_at_end(const char *root)
 void watch_kernel_log(struct sampler *sampler)
 {
     static struct follower log;
-    log.fd = open_at_end(sampler->root);
+    log = (struct follower){open_at_end(sampler->root)};
     if (log.fd >= 0)
         watcher_start(sampler, &(struct watcher){"the kernel's log", NO_GPU,
                                                  watcher_event_interval(sampler),
