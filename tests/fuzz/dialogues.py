@@ -97,7 +97,7 @@ def drill():
 
     def request(index):
         times = {"index": index, "due": index * 900000, "first": 90, "last": 900, "chunks": 9}
-        return {"inference": "request", "ended": "finish", "status": 200} | times
+        return {"inference": "request", "ended": "finish", "status": 200, "lag": 0} | times
 
     def look(second):
         page = f'vllm:request_success_total{{model_name="m"}} {second}\n'
@@ -148,11 +148,40 @@ def crew(*ops, **changes):
     return script(say(0, job=job, home="/a/b"), *steps, say(0, stop=True), say(0, bye=True))
 
 
+def nonsense():
+    """Orders that each once ended a child with a fault, and what it now says."""
+
+    def sweep(op="reduce", sizes=(8,), repeats=1):
+        return [{"op": op, "sizes": sizes, "repeats": repeats}]
+
+    plans = [{"ranks": 0}, {"iterations": -1}, {"warmup": -9}, {"checks": 0}, {"loop": 1e19}]
+    plans += [{"sweeps": sweep(op="x")}, {"sweeps": sweep(sizes=[1024, 8])}]
+    plans += [{"sweeps": sweep(sizes=[-8])}, {"sweeps": sweep(sizes=[], repeats=2**62)}]
+    plans += [{"sweeps": [], "loop": 1}]
+    steps = [
+        crew("kv"),
+        crew("read", file_bytes=1 - 2**63),
+        crew("kv", block=8192, files=2**63 - 1),
+    ]
+    refused = "the leader's order makes no sense"
+    return [
+        *(("rank", rank(**each), refused) for each in plans),
+        *(("crew", each, refused) for each in steps),
+        ("rank", rank(ranks=2**31 - 1, sweeps=sweep(op="sendrecv")), '"reached": 5'),
+        ("crew", crew("write", duration=1e19, shift=2**31 - 1), '"bytes": 8192'),
+        ("keeper", keeper(argv=[]), "the order names no command"),
+        ("keeper", keeper(ranks_per_node=2**63 - 1, ranks=-(2**63)), '"rank": 257'),
+    ]
+
+
 def make():
-    loop = rank(loop=5, sweeps=[{"op": "reduce_scatter", "sizes": [1024]}])
+    loop = rank(loop=5, sweeps=[{"op": "reduce_scatter", "sizes": [1024], "repeats": 1}])
     return {each.__name__: each() for each in (allocation, pods, amdgpu, perftest_help, drill)} | {
         "kmsg": [KMSG],
         "rank": [rank(), loop],
         "keeper": [keeper()],
-        "crew": [crew("survey", "folders", "write"), crew("read", "stat", "kv", "delete")],
+        "crew": [
+            crew("survey", "folders", "write"),
+            crew("read", "stat", "kv", "delete", block=8192),
+        ],
     }

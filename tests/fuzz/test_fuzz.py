@@ -4,6 +4,7 @@ import json
 
 import campaign
 import conversations
+import dialogues
 import pytest
 import seeds
 from campaign import shown
@@ -40,6 +41,17 @@ DEPTHS = [
     ("kubernetes", 0, '"mark": "done"'),
     ("rank_output", 0, "4 steps"),
     ("server_log", 0, '"seen": 3'),
+    ("allocation", 0, "srun --jobid=7"),
+    ("allocation", 2, "SLURM_GRES=gpu:4"),
+    ("pods", 0, "ContainerCreating: no volume"),
+    ("pods", 1, "it has ended: Evicted"),
+    ("amdgpu", 0, " 2100 - 45 40 700 - 99 1024 2 2 0"),
+    ("kmsg", 0, '"text": "EDAC MC0", "left_out": 1'),
+    ("perftest_help", 0, '"use_cuda,ipv6-addr"'),
+    *(("drill", number, '"phase": "after"') for number in range(4)),
+    ("rank", 0, '"reached": 5'),
+    ("keeper", 0, '"stopped": true, "due": true'),
+    ("crew", 1, '"read_us"'),
 ]
 
 
@@ -66,7 +78,19 @@ def test_each_reader_and_target_has_a_seed_and_no_case_is_a_fault(sd):
 @pytest.mark.lengthy
 @pytest.mark.parametrize("target, number, words", DEPTHS)
 def test_a_seed_still_leads_its_probe_to_the_end(sd, target, number, words):
-    assert words in shown(sd, target, conversations.make()[target][number]).stdout
+    made = conversations.make() | dialogues.make()
+    assert words in shown(sd, target, made[target][number]).stdout
+
+
+@pytest.mark.parametrize("asks, portions", [(0, 1), (1, 2)])
+def test_the_controller_sends_only_the_portions_that_are_asked_for(sd, asks, portions):
+    case = "!@sd-more\n!@sd-ready n1 x86_64\n" + "!@sd-more\n" * asks
+    assert f"{portions * 512 * 1024} bytes sent" in shown(sd, "controller", case).stdout
+
+
+def test_a_child_survives_an_order_that_makes_no_sense(sd):
+    for target, case, words in dialogues.nonsense():
+        assert words in shown(sd, target, case).stdout, case
 
 
 def test_a_target_reads_nothing_outside_its_folder(sd):

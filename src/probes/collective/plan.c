@@ -164,6 +164,40 @@ static int read_plan(struct arena *arena, const struct probe_request *request,
     return loop ? read_loop(arena, loop, *plan, err) : 0;
 }
 
+static bool is_count(const json_t *object, const char *key, int64_t least)
+{
+    int64_t count = json_get_integer(object, key, -1);
+    return count >= least && count <= MOST_ITERATIONS;
+}
+
+/* It has no sizes if none fits the GPUs. */
+static bool is_sweep(const json_t *sweep)
+{
+    int64_t last = 0;
+    size_t index;
+    const json_t *size;
+    json_array_foreach(json_object_get(sweep, "sizes"), index, size) {
+        if (json_integer_value(size) <= last)
+            return false;
+        last = json_integer_value(size);
+    }
+    return (double)last <= LARGEST_BYTES && is_count(sweep, "repeats", 1) &&
+           text_index(json_get_text(sweep, "op"), op_names) >= 0;
+}
+
+bool plan_is_sound(const json_t *plan)
+{
+    const json_t *sweeps = json_object_get(plan, "sweeps"), *sweep;
+    double seconds = json_get_number(plan, "loop", 1);
+    size_t index;
+    json_array_foreach(sweeps, index, sweep)
+        if (!is_sweep(sweep))
+            return false;
+    return json_array_size(sweeps) && is_count(plan, "warmup", 0) &&
+           is_count(plan, "iterations", 1) && is_count(plan, "checks", 1) &&
+           seconds > 0 && seconds <= LONGEST_LOOP_S;
+}
+
 static int check_member(const struct probe_request *request, struct error *err)
 {
     static const char *const of_leader[] = {LEADER_OPTIONS, NULL};

@@ -31,6 +31,8 @@ struct job_options {
 extern const char *const collective_options[]; /* for `struct probe` */
 int job_options_read(struct arena *arena, const struct probe_request *request,
                      struct job_options *options, struct error *err);
+/* Whether a plan that came from the leader is one that its options can give. */
+bool plan_is_sound(const json_t *plan);
 
 /* One rank's part in a collective. Counts and offsets are in elements. */
 struct shape {

@@ -169,7 +169,7 @@ void rank_place(struct rank *rank, const json_t *launch, size_t index)
 {
     rank->number =
         (int)(json_get_clamped(launch, "first_rank", 0, MOST_RANKS) + (int64_t)index);
-    rank->count = (int)json_get_integer(launch, "all_ranks", 0);
+    rank->count = (int)json_get_clamped(launch, "all_ranks", 0, MOST_RANKS);
 }
 
 void rank_run(struct rank *rank, const json_t *gpu, bool is_amd)
@@ -180,6 +180,8 @@ void rank_run(struct rank *rank, const json_t *gpu, bool is_amd)
     take_gpu(rank, gpu);
     tell_ready(rank);
     json_t *order = await_order(rank);
+    if (rank->number >= rank->count || !plan_is_sound(json_object_get(order, "go")))
+        fail(rank, "the leader's order makes no sense", false);
     size_t bytes = (size_t)json_get_integer(order, "bytes", 0);
     GPU(rank, allocate, &rank->send, bytes);
     GPU(rank, allocate, &rank->receive, bytes);

@@ -13,6 +13,7 @@
 #include "probes/storage/worker.h"
 
 enum { SECOND_US = 1000000, FIRST_LOOK_MS = 10 };
+#define FOR_EVER_S 1e12
 
 struct crew {
     struct mail *mail;
@@ -80,7 +81,8 @@ static void begin_step(struct crew *crew, const json_t *order)
     gang->stops_at_wrong_data = crew->job.is_load;
     struct shelf *shelf = &gang->work.shelf;
     shelf->name = arena_strdup(&crew->job.arena, shelf->name);
-    gang->owner = (crew->position + gang->work.shift) % (int)crew->job.hosts.count;
+    gang->owner = (int)(((int64_t)crew->position + gang->work.shift) %
+                        (int64_t)crew->job.hosts.count);
     if (gang->work.is_sampled)
         gang->file_times =
             memory_required(calloc((size_t)shelf->files, sizeof *gang->file_times));
@@ -107,7 +109,7 @@ static void go(struct crew *crew)
     struct gang *gang = &crew->gang;
     crew->began_us = clock_steady_us();
     crew->due_us = crew->began_us + SECOND_US;
-    gang->until_us = gang->work.seconds > 0
+    gang->until_us = gang->work.seconds > 0 && gang->work.seconds < FOR_EVER_S
                          ? crew->began_us + (int64_t)(gang->work.seconds * SECOND_US)
                          : INT64_MAX;
     for (int i = 0; i < crew->count; i++)

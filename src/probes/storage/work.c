@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 
+#define MOST (INT64_MAX / 4) /* of files, or bytes in a block, so that sums hold */
+
 static const char *const op_names[] = {"survey", "folders", "write", "read",
                                        "stat",   "delete",  "kv",    NULL};
 static const char *const access_names[] = {"cached", "evicted", "direct", NULL};
@@ -38,7 +40,9 @@ bool work_from_json(const json_t *json, struct work *work)
                           .read_share = json_get_number(json, "read_share", 0)};
     return op >= 0 && access >= 0 && work->shelf.name && work->shelf.threads > 0 &&
            work->shelf.threads <= STORAGE_MOST_THREADS &&
-           work->shelf.files >= work->shelf.threads && work->block > 0;
+           work->shelf.files >= work->shelf.threads && work->block > 0 &&
+           work->block <= MOST && work->shelf.files <= MOST && work->shelf.bytes >= 0 &&
+           (op != WORK_KV || work->block >= work->shelf.bytes);
 }
 
 struct object_name shelf_folder(const struct shelf *shelf, int owner, int thread)

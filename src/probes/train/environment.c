@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "probes/train/keeper.h"
+#include "probes/train/train.h"
 
 static void set_number(const char *name, int64_t value)
 {
@@ -25,7 +26,7 @@ static void set_text(const char *name, const json_t *order, const char *key,
 
 void train_set_environment(const json_t *order, int position, int index)
 {
-    int64_t ranks_per_node = json_get_integer(order, "ranks_per_node", 0);
+    int64_t ranks_per_node = train_ranks_per_node(order);
     set_number("RANK", position * ranks_per_node + index);
     set_number("WORLD_SIZE", json_get_integer(order, "ranks", 0));
     set_number("LOCAL_RANK", index);

@@ -213,14 +213,16 @@ static void spawn(struct keeper *keeper, const json_t *order)
     signal(SIGCHLD, SIG_DFL);
     keeper->signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
     VEC_PUSH(arena, &argv, NULL);
-    keeper->pid =
-        process_spawn(&(struct process_request){.argv = argv.items}, keeper->pipes);
+    if (argv.items[0])
+        keeper->pid =
+            process_spawn(&(struct process_request){.argv = argv.items}, keeper->pipes);
     keeper->has_family = keeper->pid > 0;
     if (keeper->has_family)
         return;
     train_logs_add_text(
         &keeper->relay.logs,
-        arena_printf(arena, "no process can be started: %s", strerror(errno)));
+        arena_printf(arena, "no process can be started: %s",
+                     argv.items[0] ? strerror(errno) : "the order names no command"));
     keeper->pid = 0;
     mail_send(keeper->mail, exit_line(keeper, false, CANNOT_START));
 }
@@ -228,14 +230,13 @@ static void spawn(struct keeper *keeper, const json_t *order)
 _Noreturn void train_keep(struct mail *supervisor, const json_t *order, int position,
                           int index)
 {
-    struct keeper keeper = {.mail = supervisor, .kill_at = INFINITY};
+    struct keeper keeper = {.mail = supervisor, .pipes = {-1, -1}, .kill_at = INFINITY};
     /* Whoever kills all that is called shakedown should leave us to clear up. */
     prctl(PR_SET_NAME, "train-keeper");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     train_set_environment(order, position, index);
-    train_relay_open(
-        &keeper.relay, supervisor,
-        position * (int)json_get_integer(order, "ranks_per_node", 0) + index, order);
+    train_relay_open(&keeper.relay, supervisor,
+                     position * train_ranks_per_node(order) + index, order);
     keeper.relay.hides_nccl_info = train_ask_for_nccl_log(order);
     spawn(&keeper, order);
     watch(&keeper);

@@ -33,9 +33,8 @@ void train_relay_open(struct train_relay *relay, struct mail *mail, int rank,
         .began = train_now(),
         .first_skew = skew(),
         .beat = json_get_number(order, "beat", 1)};
-    int64_t last =
-        json_get_integer(order, "ranks", 0) -
-        (relay->is_per_node ? json_get_integer(order, "ranks_per_node", 0) : 1);
+    int64_t last = json_get_clamped(order, "ranks", 0, INT64_MAX) -
+                   (relay->is_per_node ? train_ranks_per_node(order) : 1);
     /* Frameworks log from the first rank or from the last. */
     train_logs_open(
         &relay->logs, mail, rank,

@@ -66,8 +66,7 @@ static int add_child(struct supervisor *node, int rank)
 
 static void launch(struct supervisor *node, json_t *order)
 {
-    int ranks =
-            (int)json_get_clamped(order, "ranks_per_node", 0, TRAIN_MOST_RANKS_ON_NODE),
+    int ranks = train_ranks_per_node(order),
         count = json_is_true(json_object_get(order, "per_node")) ? 1 : ranks;
     /* The leader's own node takes the address by which the others reached it. */
     json_put_text(order, "address", node->address);

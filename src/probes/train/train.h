@@ -15,6 +15,12 @@
 
 enum { TRAIN_VERSION = 1 };
 enum { TRAIN_MOST_RANKS_ON_NODE = 256 };
+
+/* Of the leader's order to launch. */
+static inline int train_ranks_per_node(const json_t *order)
+{
+    return (int)json_get_clamped(order, "ranks_per_node", 0, TRAIN_MOST_RANKS_ON_NODE);
+}
 /* Nothing more is read from those who feed a socket that is so far behind. */
 enum { TRAIN_BACKLOG = 1 << 20 };
 
