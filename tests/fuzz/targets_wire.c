@@ -63,7 +63,7 @@ static void converse(struct fleet *fleet, struct peer *peer,
 {
     struct channel *channel = peer->channel;
     struct pollfd watched[2];
-    int out[2], errors[2];
+    int out[2] = {-1, -1}, errors[2] = {-1, -1};
     fuzz_require(pipe2(out, O_NONBLOCK) == 0 && pipe2(errors, O_NONBLOCK) == 0,
                  "pipes can be made");
     channel->stream = out[0];
