@@ -16,7 +16,7 @@ from typing import Any
 from harness import BED, absolute, conclude, measure, ssh_hosts
 
 HOSTS = 3
-GATES = [
+GATES: list[dict[str, Any]] = [
     {"id": "write", "metric": "storage.write", "min": "1 B/s"},
     {"id": "read", "metric": "storage.gpu_read", "min": "1 B/s"},
     {
