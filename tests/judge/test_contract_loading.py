@@ -1,6 +1,7 @@
 """Contracts that load: the documented example, as people save it, and from `init`."""
 
 import json
+import re
 
 import pytest
 from judging import RATE, contract, decide, judge, rates, row, waiver
@@ -38,7 +39,10 @@ def healthy_pod(sd):
     sd("demo", "--stages", "node", "--healthy", "--nodes", 2, "--out", "demo", status=0)
     [log] = sd.folder.glob("demo/node/*/raw/sim001.log")
     lines = [line for line in log.read_text().splitlines(keepends=True) if line.startswith("{")]
-    probes = ["".join(lines).replace("sim001", node) for node in NODES]
+    probes = [
+        re.sub("GPU-[0-9a-f]{8}", f"GPU-{i:08}", "".join(lines).replace("sim001", node))
+        for i, node in enumerate(NODES)
+    ]
     rows = []
     for node in NODES:
         for i in range(8):
