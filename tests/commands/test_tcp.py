@@ -45,8 +45,8 @@ class Server:
         return socket.create_connection((self.addresses[0], self.port), timeout=60)
 
     def end(self):
-        rest = self.process.communicate(timeout=60)[0]
-        return self.process.returncode, json.loads(rest)
+        # Not communicate(), which would skip what readline() has read ahead.
+        return self.process.wait(timeout=60), json.loads(self.process.stdout.read())
 
 
 @pytest.fixture
