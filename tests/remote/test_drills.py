@@ -99,7 +99,9 @@ def dead_n2(hosts, submit, **keys):
 
 
 def test_a_dead_node_gets_no_job_and_is_not_blamed(hosts, run, tmp_path):
-    submit = f'for node in $({IN_SERVICE}); do ssh "$node" hostname; done'
+    # The last job may choose its nodes after the rollback, so n2 stays out once it has been lost.
+    nodes = f"test -e lost && echo n1 n3 || {{ {IN_SERVICE}}}"
+    submit = f'for node in $({nodes}); do ssh "$node" hostname; done; {has_link("n2")} || : >lost'
     verdict = run(dead_n2(hosts, submit))
     assert unmet(verdict) == {} and blamed(verdict) == []
     assert verdict["gate"]["d.restart-state"]["results"] == 5
